@@ -1,0 +1,7 @@
+//! Tessera: a Redis-protocol in-memory server, built for bitmaps, HyperLogLog and geo search.
+//!
+//! Each layer uses only those declared before it. `docs/architecture.md` is the map.
+
+pub mod base;
+
+pub mod types;

@@ -1,0 +1,21 @@
+//! Bloom filters.
+
+use super::Stored;
+
+#[derive(Clone, Default)]
+pub struct Bloom;
+
+impl Stored for Bloom {
+    fn is_vacant(&self) -> bool {
+        true
+    }
+    fn encoding(&self) -> &'static str {
+        "raw"
+    }
+    fn heap_bytes(&self) -> usize {
+        0
+    }
+    fn drop_cost(&self) -> usize {
+        0
+    }
+}

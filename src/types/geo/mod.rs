@@ -1,0 +1,1 @@
+//! Geohashes, distances and searches over a sorted set.

@@ -1,0 +1,1 @@
+//! HyperLogLog sketches, in the bytes of a string.

@@ -1,0 +1,1 @@
+//! Byte strings packed end to end: the compact form of small collections.

@@ -1,0 +1,21 @@
+//! Sets.
+
+use super::Stored;
+
+#[derive(Clone, Default)]
+pub struct Set;
+
+impl Stored for Set {
+    fn is_vacant(&self) -> bool {
+        true
+    }
+    fn encoding(&self) -> &'static str {
+        "raw"
+    }
+    fn heap_bytes(&self) -> usize {
+        0
+    }
+    fn drop_cost(&self) -> usize {
+        0
+    }
+}

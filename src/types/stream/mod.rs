@@ -1,0 +1,21 @@
+//! Streams.
+
+use super::Stored;
+
+#[derive(Clone, Default)]
+pub struct Stream;
+
+impl Stored for Stream {
+    fn is_vacant(&self) -> bool {
+        true
+    }
+    fn encoding(&self) -> &'static str {
+        "raw"
+    }
+    fn heap_bytes(&self) -> usize {
+        0
+    }
+    fn drop_cost(&self) -> usize {
+        0
+    }
+}
