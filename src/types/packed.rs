@@ -1,1 +1,0 @@
-//! Byte strings packed end to end: the compact form of small collections.
