@@ -1,0 +1,1 @@
+//! Bitmaps, as a client sees them.

@@ -1,0 +1,1 @@
+//! Bloom filters, as a client sees them.

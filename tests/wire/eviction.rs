@@ -1,0 +1,1 @@
+//! Memory limits, as a client sees them.

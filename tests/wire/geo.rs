@@ -1,0 +1,1 @@
+//! Geo commands, as a client sees them.

@@ -1,0 +1,1 @@
+//! Hashes, as a client sees them.

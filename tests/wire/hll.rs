@@ -1,0 +1,1 @@
+//! HyperLogLogs, as a client sees them.

@@ -1,0 +1,1 @@
+//! Keys and their expiry, as a client sees them.

@@ -1,0 +1,1 @@
+//! Channels, as a client sees them.

@@ -1,0 +1,1 @@
+//! Server commands, as a client sees them.

@@ -1,0 +1,1 @@
+//! Sets, as a client sees them.

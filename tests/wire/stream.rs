@@ -1,0 +1,1 @@
+//! Streams, as a client sees them.

@@ -1,0 +1,1 @@
+//! Strings, as a client sees them.
