@@ -1,0 +1,8 @@
+//! Tests that need Redis or Valkey: `cargo test --test peers -- --ignored`.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod comparison;
+mod random;
+mod recordings;
