@@ -4,6 +4,7 @@ pub mod bloom;
 pub mod geo;
 pub mod hash;
 pub mod hll;
+pub mod index;
 pub mod list;
 pub mod packed;
 pub mod set;
