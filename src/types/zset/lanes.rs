@@ -1,0 +1,271 @@
+//! The express lanes of the skiplist, which lead from an entry or a rank to its block.
+//!
+//! The skiplist is a deterministic one (Munro, Papadakis and Sedgewick, 1992): no coin sets a
+//! node's height. A level is cut into lanes of fewer than [`MAX_LINKS`] links, each lane being the
+//! stretch under one link of the level above, and a lane that fills promotes its middle link. A
+//! lane is stored as arrays, so a level costs one binary search and not a chain of pointers.
+//!
+//! A link has a target (a block on level 0, else a lane), a span (the entries under it) and a
+//! fence. Every entry under a link is at or after its fence and before the next link's. Fences are
+//! not entries, so they outlive the entries that set them. A lane's first fence is never read.
+
+use triomphe::ThinArc;
+
+use super::Entry;
+use super::pages::Pages;
+
+const MAX_LINKS: usize = if cfg!(test) { 8 } else { 64 };
+
+/// A new level takes dozens of times the insertions of the last, so this is never reached.
+const MAX_HEIGHT: usize = 12;
+
+/// The part of a member that a fence needs to fall between equal scores.
+type Tiebreak = Option<ThinArc<(), u8>>;
+
+/// A place in the order of entries.
+#[derive(Default)]
+pub struct Fence {
+    score: f64,
+    tiebreak: Tiebreak,
+}
+
+impl Fence {
+    /// The shortest fence after `left` and not after `right`.
+    pub fn between(left: Entry, (member, score): Entry) -> Fence {
+        let tiebreak = (left.1 == score).then(|| {
+            let shared = left.0.iter().zip(member).take_while(|(a, b)| a == b).count();
+            ThinArc::from_header_and_slice((), &member[..=shared])
+        });
+        Fence { score, tiebreak }
+    }
+}
+
+#[derive(Clone, Default)]
+struct Lane {
+    scores: Vec<f64>,
+    tiebreaks: Vec<Tiebreak>,
+    spans: Vec<usize>,
+    targets: Vec<u32>,
+}
+
+impl Lane {
+    fn len(&self) -> usize {
+        self.targets.len()
+    }
+
+    /// The last link whose fence is not after `entry`.
+    #[inline]
+    fn route(&self, (member, score): Entry) -> usize {
+        let scores = &self.scores[1..];
+        let last = scores.partition_point(|&fence| fence <= score);
+        if last == 0 || scores[last - 1] < score {
+            return last;
+        }
+        let first = scores[..last].partition_point(|&fence| fence < score);
+        let reached = |fence: &Tiebreak| fence.as_ref().is_none_or(|fence| fence.slice <= *member);
+        first + self.tiebreaks[first + 1..=last].partition_point(reached)
+    }
+
+    fn insert(&mut self, link: usize, fence: Fence, span: usize, target: u32) {
+        self.scores.insert(link, fence.score);
+        self.tiebreaks.insert(link, fence.tiebreak);
+        self.spans.insert(link, span);
+        self.targets.insert(link, target);
+    }
+
+    fn remove(&mut self, link: usize) -> (Fence, usize, u32) {
+        let fence =
+            Fence { score: self.scores.remove(link), tiebreak: self.tiebreaks.remove(link) };
+        (fence, self.spans.remove(link), self.targets.remove(link))
+    }
+
+    /// Moves the links from `link` on to a new lane, and gives the fence before it.
+    fn split_off(&mut self, link: usize) -> (Fence, Lane) {
+        let mut right = Lane {
+            scores: self.scores.split_off(link),
+            tiebreaks: self.tiebreaks.split_off(link),
+            spans: self.spans.split_off(link),
+            targets: self.targets.split_off(link),
+        };
+        (Fence { score: right.scores[0], tiebreak: right.tiebreaks[0].take() }, right)
+    }
+
+    fn append(&mut self, fence: Fence, mut right: Lane) {
+        (right.scores[0], right.tiebreaks[0]) = (fence.score, fence.tiebreak);
+        self.scores.append(&mut right.scores);
+        self.tiebreaks.append(&mut right.tiebreaks);
+        self.spans.append(&mut right.spans);
+        self.targets.append(&mut right.targets);
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Step {
+    lane: u32,
+    link: u32,
+}
+
+/// The way down to a block, by level. It is good until a link is added or removed.
+#[derive(Default)]
+pub struct Path {
+    steps: [Step; MAX_HEIGHT],
+    pub block: u32,
+}
+
+#[derive(Clone)]
+pub struct Lanes {
+    lanes: Pages<Lane>,
+    top: u32,
+    height: usize,
+}
+
+impl Lanes {
+    /// Lanes over one block, of `span` entries.
+    pub fn new(block: u32, span: usize) -> Lanes {
+        let mut lanes = Lanes { lanes: Pages::new(), top: block, height: 0 };
+        lanes.add_level(span);
+        lanes
+    }
+
+    fn add_level(&mut self, span: usize) {
+        let mut lane = Lane::default();
+        lane.insert(0, Fence::default(), span, self.top);
+        self.top = self.lanes.insert(lane);
+        self.height += 1;
+    }
+
+    /// An estimate, given the number of blocks: lanes are about two thirds full.
+    pub fn heap_bytes(&self, blocks: usize) -> usize {
+        self.lanes.heap_bytes() + blocks * size_of::<(Fence, usize, u32)>() * 3 / 2
+    }
+
+    #[inline(always)]
+    fn descend(&self, mut choose: impl FnMut(&Lane) -> usize) -> Path {
+        let mut path = Path { block: self.top, ..Path::default() };
+        for step in path.steps[..self.height].iter_mut().rev() {
+            let lane = &self.lanes[path.block];
+            let link = choose(lane);
+            *step = Step { lane: path.block, link: link as u32 };
+            path.block = lane.targets[link];
+        }
+        path
+    }
+
+    /// The way to the block where `entry` is or belongs.
+    #[inline]
+    pub fn path_to_entry(&self, entry: Entry) -> Path {
+        self.descend(|lane| lane.route(entry))
+    }
+
+    /// The way to the block that has `rank`, or else the last block, and the position in it.
+    #[inline]
+    pub fn path_to_rank(&self, mut rank: usize) -> (Path, usize) {
+        let path = self.descend(|lane| {
+            let mut link = 0;
+            while link + 1 < lane.spans.len() && rank >= lane.spans[link] {
+                rank -= lane.spans[link];
+                link += 1;
+            }
+            link
+        });
+        (path, rank)
+    }
+
+    /// The rank of the block's first entry.
+    #[inline]
+    pub fn rank(&self, path: &Path) -> usize {
+        let before = |step: &Step| &self.lanes[step.lane].spans[..step.link as usize];
+        path.steps[..self.height].iter().map(|step| before(step).iter().sum::<usize>()).sum()
+    }
+
+    /// Notes that the block has gained or lost entries.
+    #[inline]
+    pub fn resize(&mut self, path: &Path, change: isize) {
+        for step in &path.steps[..self.height] {
+            let span = &mut self.lanes[step.lane].spans[step.link as usize];
+            *span = span.wrapping_add_signed(change);
+        }
+    }
+
+    /// Notes that the block's last `span` entries, those from `fence` on, are now in `block`.
+    pub fn split(&mut self, path: &Path, fence: Fence, span: usize, block: u32) {
+        let (mut fence, mut span, mut target) = (fence, span, block);
+        for level in 0.. {
+            let mut step = path.steps[level];
+            if level == self.height {
+                self.add_level(self.lanes[self.top].spans.iter().sum::<usize>() + span);
+                step = Step { lane: self.top, link: 0 };
+            }
+            let lane = &mut self.lanes[step.lane];
+            lane.spans[step.link as usize] -= span;
+            lane.insert(step.link as usize + 1, fence, span, target);
+            if lane.len() < MAX_LINKS {
+                return;
+            }
+            let right;
+            (fence, right) = lane.split_off(MAX_LINKS / 2);
+            span = right.spans.iter().sum();
+            target = self.lanes.insert(right);
+        }
+    }
+
+    /// Points the path's last link at another block.
+    pub fn retarget(&mut self, path: &Path, block: u32) {
+        self.lanes[path.steps[0].lane].targets[path.steps[0].link as usize] = block;
+    }
+
+    /// The pairs of neighbours in one lane that the target on `level` of the path is part of:
+    /// the first one's link, then each one's target and span.
+    fn pairs(&self, path: &Path, level: usize) -> impl Iterator<Item = (usize, [(u32, usize); 2])> {
+        let Step { lane, link } = path.steps[level];
+        let (lane, link) = (&self.lanes[lane], link as usize);
+        (link.saturating_sub(1)..(link + 1).min(lane.len() - 1))
+            .map(|left| (left, [left, left + 1].map(|link| (lane.targets[link], lane.spans[link]))))
+    }
+
+    /// Unlinks the second of two neighbouring blocks, one of them the path's, if they and their
+    /// total span `fit` in one. Gives both, for the caller to move the second's entries.
+    pub fn join(&mut self, path: &Path, fit: impl Fn([u32; 2], usize) -> bool) -> Option<[u32; 2]> {
+        let (link, [(left, _), (right, span)]) = self
+            .pairs(path, 0)
+            .find(|(_, [left, right])| fit([left.0, right.0], left.1 + right.1))?;
+        let lane = &mut self.lanes[path.steps[0].lane];
+        lane.spans[link] += span;
+        lane.remove(link + 1);
+        self.tidy(path);
+        Some([left, right])
+    }
+
+    /// Unlinks a block that is empty and not the only one.
+    pub fn unlink(&mut self, path: &Path) {
+        self.lanes[path.steps[0].lane].remove(path.steps[0].link as usize);
+        self.tidy(path);
+    }
+
+    /// Drops the lanes of the path that are empty, and joins short ones to a neighbour.
+    fn tidy(&mut self, path: &Path) {
+        for level in 1..self.height {
+            let (below, above) = (path.steps[level - 1].lane, path.steps[level]);
+            let links = |lane| self.lanes[lane].len();
+            if links(below) == 0 {
+                self.lanes.remove(below);
+                self.lanes[above.lane].remove(above.link as usize);
+                continue;
+            }
+            let Some((link, [(left, _), _])) = self
+                .pairs(path, level)
+                .find(|(_, [left, right])| links(left.0) + links(right.0) <= MAX_LINKS * 3 / 4)
+            else {
+                break;
+            };
+            let (fence, span, right) = self.lanes[above.lane].remove(link + 1);
+            self.lanes[above.lane].spans[link] += span;
+            let right = self.lanes.remove(right);
+            self.lanes[left].append(fence, right);
+        }
+        while self.height > 1 && self.lanes[self.top].len() == 1 {
+            self.top = self.lanes.remove(self.top).targets[0];
+            self.height -= 1;
+        }
+    }
+}

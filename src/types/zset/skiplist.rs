@@ -1,0 +1,375 @@
+//! The large form: a skiplist whose nodes are blocks of entries, beside an index of members.
+//!
+//! A member is stored once, in its block. The index maps its hash to an [`Address`]: the block's
+//! id and a tag that no other entry of that block has. So entries shift within a block without
+//! the index knowing, and only a split or a join, which moves them between blocks, updates it.
+//!
+//! An entry costs its member, 11 bytes in the block and about 10 in the index. No block is empty,
+//! except the only one.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::block::{Block, View, Width};
+use super::lanes::{Fence, Lanes, Path};
+use super::pages::Pages;
+use super::{AddRule, Entry, Outcome};
+use crate::types::index::{self, Index, Position};
+
+/// Larger blocks make each write move more bytes; smaller ones make a range cross more of them.
+const MAX_ENTRIES: usize = if cfg!(test) { 16 } else { 96 };
+
+/// A member longer than this has a block to itself.
+const MAX_MEMBER_BYTES: usize = 2048;
+
+/// How much of a block to prefetch, in sixteenths.
+const WHOLE: usize = 16;
+const SCORES: usize = 7;
+
+/// Whether so many entries and member bytes fill at most `quarters` of a block.
+fn fills(quarters: usize, len: usize, member_bytes: usize) -> bool {
+    len <= MAX_ENTRIES * quarters / 4 && member_bytes <= MAX_MEMBER_BYTES * quarters / 4
+}
+
+#[derive(Clone, Copy)]
+struct Address {
+    block: u32,
+    tag: u8,
+}
+
+impl Address {
+    fn payload(self) -> u64 {
+        u64::from(self.block) << 8 | u64::from(self.tag)
+    }
+
+    fn from_payload(payload: u64) -> Address {
+        Address { block: (payload >> 8) as u32, tag: payload as u8 }
+    }
+
+    #[inline]
+    fn locate(self, blocks: &Pages<Block>) -> (View<'_>, usize) {
+        let view = blocks[self.block].view();
+        (view, memchr::memchr(self.tag, view.tags).expect("an indexed tag is in its block"))
+    }
+
+    fn entry(self, blocks: &Pages<Block>) -> Entry<'_> {
+        let (view, position) = self.locate(blocks);
+        view.entry(position)
+    }
+}
+
+/// A member that is in the set.
+struct Found {
+    in_index: Position,
+    block: u32,
+    position: usize,
+    score: f64,
+}
+
+#[derive(Clone)]
+pub struct Skiplist {
+    blocks: Pages<Block>,
+    lanes: Lanes,
+    index: Index,
+    member_bytes: usize,
+}
+
+impl Skiplist {
+    pub fn from_sorted(entries: &[Entry]) -> Skiplist {
+        let mut blocks = Pages::new();
+        let lanes = Lanes::new(blocks.insert(Block::new(Width::Double)), 0);
+        let index = Index::with_capacity(entries.len());
+        let mut list = Skiplist { blocks, lanes, index, member_bytes: 0 };
+        while list.len() < entries.len() {
+            let (done, rest) = entries.split_at(list.len());
+            let mut bytes = 0;
+            let fitting = rest.iter().enumerate().take_while(|(before, (member, _))| {
+                bytes += member.len();
+                fills(4, before + 1, bytes)
+            });
+            list.push_block(done.last().copied(), &rest[..fitting.count().max(1)]);
+        }
+        list
+    }
+
+    /// Adds a block of entries that all follow `last`, the last entry so far.
+    fn push_block(&mut self, last: Option<Entry>, entries: &[Entry]) {
+        let block = Block::from_sorted(entries.iter().copied().zip(0..), Width::Double);
+        self.member_bytes += block.member_bytes();
+        let (path, _) = self.lanes.path_to_rank(self.len());
+        self.lanes.resize(&path, entries.len() as isize);
+        let mut id = path.block;
+        if let Some(last) = last {
+            id = self.blocks.insert(block);
+            self.lanes.split(&path, Fence::between(last, entries[0]), entries.len(), id);
+        } else {
+            self.blocks[id] = block;
+        }
+        let hashes = prefetched_hashes(&self.index, entries.iter().map(|entry| entry.0));
+        for (hash, tag) in hashes.into_iter().zip(0..) {
+            self.enter(hash, Address { block: id, tag });
+        }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.index.len()
+    }
+
+    pub fn block_count(&self) -> usize {
+        self.blocks.len()
+    }
+
+    /// An estimate: blocks are taken to waste a tenth of their size.
+    pub fn heap_bytes(&self) -> usize {
+        let in_blocks = self.member_bytes + 11 * self.len() + 16 * self.block_count();
+        size_of::<Skiplist>()
+            + in_blocks * 11 / 10
+            + self.blocks.heap_bytes()
+            + self.lanes.heap_bytes(self.block_count())
+            + self.index.heap_bytes()
+    }
+
+    #[inline]
+    fn find(&self, member: &[u8], hash: u64) -> Option<Found> {
+        let (mut position, mut score) = (0, 0.0);
+        let (in_index, payload) = self.index.find(hash, |payload| {
+            let address = Address::from_payload(payload);
+            self.blocks[address.block].prefetch(WHOLE);
+            let view;
+            (view, position) = address.locate(&self.blocks);
+            score = view.score(position);
+            view.member(position) == member
+        })?;
+        Some(Found { in_index, block: Address::from_payload(payload).block, position, score })
+    }
+
+    pub fn score(&self, member: &[u8]) -> Option<f64> {
+        self.find(member, index::hash(member)).map(|found| found.score)
+    }
+
+    pub fn rank(&self, member: &[u8]) -> Option<(usize, f64)> {
+        let Found { position, score, .. } = self.find(member, index::hash(member))?;
+        Some((self.lanes.rank(&self.lanes.path_to_entry((member, score))) + position, score))
+    }
+
+    pub fn block_of_rank(&self, rank: usize) -> (View<'_>, usize) {
+        let (path, position) = self.lanes.path_to_rank(rank);
+        (self.blocks[path.block].view(), rank - position)
+    }
+
+    pub fn block_of_entry(&self, entry: Entry) -> (View<'_>, usize) {
+        let path = self.lanes.path_to_entry(entry);
+        let block = &self.blocks[path.block];
+        block.prefetch(SCORES);
+        let rank = self.lanes.rank(&path);
+        (block.view(), rank)
+    }
+
+    pub fn prefetch_score(&self, score: f64) {
+        self.blocks[self.lanes.path_to_entry((b"", score)).block].prefetch(SCORES);
+    }
+
+    pub fn scan<'a>(&'a self, cursor: u64, mut visit: impl FnMut(Entry<'a>)) -> u64 {
+        self.index.scan(cursor, |payload| visit(Address::from_payload(payload).entry(&self.blocks)))
+    }
+
+    pub fn add(&mut self, member: &[u8], score: f64, rule: AddRule) -> Outcome {
+        let hash = index::hash(member);
+        self.index.prefetch(hash);
+        // The way to the new place is found while the index is on its way from memory.
+        let early = (!rule.increment).then(|| self.approach((member, score)));
+        let found = self.find(member, hash);
+        let outcome = rule.decide(found.as_ref().map(|found| found.score), score);
+        let (Outcome::Added(score) | Outcome::Changed(score)) = outcome else {
+            return outcome;
+        };
+        let entry = (member, score);
+        let mut path = early.unwrap_or_else(|| self.approach(entry));
+        if let Some(found) = found {
+            if path.block == found.block && self.blocks[found.block].rescore(found.position, score)
+            {
+                return outcome;
+            }
+            if self.take(member, found) {
+                path = self.approach(entry);
+            }
+        }
+        self.insert(path, entry, hash);
+        outcome
+    }
+
+    /// The way to the block where `entry` belongs, which starts loading.
+    #[inline]
+    fn approach(&self, entry: Entry) -> Path {
+        let path = self.lanes.path_to_entry(entry);
+        self.blocks[path.block].prefetch(WHOLE);
+        path
+    }
+
+    fn insert(&mut self, mut path: Path, entry: Entry, hash: u64) {
+        let has_room = |block: &Block| {
+            block.len() == 0 || fills(4, block.len() + 1, block.member_bytes() + entry.0.len())
+        };
+        while !has_room(&self.blocks[path.block]) {
+            self.split(&path, entry);
+            path = self.lanes.path_to_entry(entry);
+        }
+        let block = &mut self.blocks[path.block];
+        let view = block.view();
+        let (tag, is_first) = (unused_tag(view.tags, hash), view.len() == 0);
+        block.insert(view.count_before(entry), entry, tag);
+        self.lanes.resize(&path, 1);
+        self.member_bytes += entry.0.len();
+        self.enter(hash, Address { block: path.block, tag });
+        if is_first {
+            self.settle(&path);
+        }
+    }
+
+    #[inline]
+    fn enter(&mut self, hash: u64, address: Address) {
+        let hash_of = |payload| index::hash(Address::from_payload(payload).entry(&self.blocks).0);
+        self.index.insert(hash, address.payload(), hash_of);
+    }
+
+    /// Splits a block that has no room for `entry`.
+    #[cold]
+    fn split(&mut self, path: &Path, entry: Entry) {
+        let view = self.blocks[path.block].view();
+        let (len, position) = (view.len(), view.count_before(entry));
+        let rank = self.lanes.rank(path) + position;
+        // Entries that arrive in order, as timestamps do, leave full blocks behind them.
+        if len == 1 || rank == 0 || rank == self.len() {
+            let fence = match position {
+                0 => Fence::between(entry, view.entry(0)),
+                _ => Fence::between(view.entry(len - 1), entry),
+            };
+            let empty = self.blocks.insert(Block::new(Width::Double));
+            if position == 0 {
+                self.lanes.retarget(path, empty);
+                self.lanes.split(path, fence, len, path.block);
+            } else {
+                self.lanes.split(path, fence, 0, empty);
+            }
+            return;
+        }
+        let moved = len / 2..len;
+        let fence = Fence::between(view.entry(moved.start - 1), view.entry(moved.start));
+        let right = Block::from_sorted(view.tagged(moved.clone()), Width::Double);
+        let right = self.blocks.insert(right);
+        self.blocks[path.block].remove(moved.clone());
+        self.lanes.split(path, fence, moved.len(), right);
+        let view = self.blocks[right].view();
+        for_each_indexed(
+            &mut self.index,
+            path.block,
+            view,
+            0..view.len(),
+            |index, at, position| {
+                index.replace(at, Address { block: right, tag: view.tags[position] }.payload());
+            },
+        );
+    }
+
+    pub fn remove(&mut self, member: &[u8]) -> bool {
+        self.find(member, index::hash(member)).map(|found| self.take(member, found)).is_some()
+    }
+
+    /// Removes a member, and says whether that changed the lanes' links.
+    fn take(&mut self, member: &[u8], found: Found) -> bool {
+        self.index.remove(found.in_index);
+        let path = self.lanes.path_to_entry((member, found.score));
+        self.cut(&path, found.position..found.position + 1)
+    }
+
+    pub fn remove_range(&mut self, ranks: Range<usize>) {
+        let mut left = ranks.len();
+        while left > 0 {
+            let (path, first) = self.lanes.path_to_rank(ranks.start);
+            let view = self.blocks[path.block].view();
+            let positions = first..view.len().min(first + left);
+            left -= positions.len();
+            let forget = |index: &mut Index, at, _| index.remove(at);
+            for_each_indexed(&mut self.index, path.block, view, positions.clone(), forget);
+            self.cut(&path, positions);
+        }
+    }
+
+    /// Removes entries that the index has forgotten, and says whether the lanes' links changed.
+    fn cut(&mut self, path: &Path, positions: Range<usize>) -> bool {
+        self.lanes.resize(path, -(positions.len() as isize));
+        let block = &mut self.blocks[path.block];
+        self.member_bytes -= block.member_bytes();
+        block.remove(positions);
+        self.member_bytes += block.member_bytes();
+        fills(1, block.len(), block.member_bytes()) && self.settle(path)
+    }
+
+    /// Drops a short block or joins it to a neighbour if it can, and says whether it did.
+    fn settle(&mut self, path: &Path) -> bool {
+        if self.blocks[path.block].len() == 0 && self.block_count() > 1 {
+            self.lanes.unlink(path);
+            self.blocks.remove(path.block);
+            return true;
+        }
+        let fit = |[left, right]: [u32; 2], len| {
+            let member_bytes = |block| self.blocks[block].member_bytes();
+            fills(3, len, 0) && fills(3, len, member_bytes(left) + member_bytes(right))
+        };
+        self.lanes.join(path, fit).map(|[left, right]| self.join(left, right)).is_some()
+    }
+
+    /// Moves the entries of `right` to the end of `left`, under new tags.
+    fn join(&mut self, left: u32, right: u32) {
+        let (kept, moved) = (self.blocks[left].view(), self.blocks[right].view());
+        let mut taken = [false; 256];
+        kept.tags.iter().for_each(|&tag| taken[usize::from(tag)] = true);
+        let free = (0..=u8::MAX).filter(|&tag| !taken[usize::from(tag)]);
+        let retagged = moved.tagged(0..moved.len()).map(|(entry, _)| entry).zip(free);
+        let joined = Block::from_sorted(kept.tagged(0..kept.len()).chain(retagged), Width::Double);
+        let tags = &joined.view().tags[kept.len()..];
+        for_each_indexed(&mut self.index, right, moved, 0..moved.len(), |index, at, position| {
+            index.replace(at, Address { block: left, tag: tags[position] }.payload());
+        });
+        self.blocks[left] = joined;
+        self.blocks.remove(right);
+    }
+}
+
+/// A tag that is not among `tags`, which are at most half of all. The odd stride reaches them all.
+#[inline]
+fn unused_tag(tags: &[u8], hash: u64) -> u8 {
+    let (mut tag, stride) = (hash as u8, (hash >> 8) as u8 | 1);
+    while memchr::memchr(tag, tags).is_some() {
+        tag = tag.wrapping_add(stride);
+    }
+    tag
+}
+
+/// The hashes of at most a block's worth of members, whose places in the index start loading.
+#[inline]
+fn prefetched_hashes<'a>(
+    index: &Index,
+    members: impl Iterator<Item = &'a [u8]>,
+) -> SmallVec<[u64; MAX_ENTRIES]> {
+    members.map(index::hash).inspect(|&hash| index.prefetch(hash)).collect()
+}
+
+/// Calls `change` with the place in the index, and the position, of each entry at `positions` of
+/// `view`, which the index knows as being in `block`.
+fn for_each_indexed(
+    index: &mut Index,
+    block: u32,
+    view: View,
+    positions: Range<usize>,
+    mut change: impl FnMut(&mut Index, Position, usize),
+) {
+    let hashes = prefetched_hashes(index, positions.clone().map(|position| view.member(position)));
+    for (hash, position) in hashes.into_iter().zip(positions) {
+        let payload = Address { block, tag: view.tags[position] }.payload();
+        let (at, _) = index.find(hash, |other| other == payload).expect("every entry is indexed");
+        change(index, at, position);
+    }
+}
