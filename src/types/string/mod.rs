@@ -1,5 +1,7 @@
 //! Strings, which are also bitmaps and HyperLogLogs.
 
+pub mod float;
+
 use super::Stored;
 
 /// A string that is too long to live inside its key's entry.
