@@ -1,31 +1,154 @@
-//! Hashes.
+//! Hashes, whose fields may each have a deadline.
 
-use super::Stored;
+pub(super) mod records;
+mod sample;
+#[cfg(test)]
+mod tests;
 
-#[derive(Clone, Default)]
-pub struct Hash;
+use super::packed::Item;
+use super::{CompactLimits, Stored};
+pub use records::{NewDeadline, Record};
+use records::{Records, Shape};
+pub use sample::Population;
 
-impl Stored for Hash {
-    fn is_vacant(&self) -> bool {
-        true
-    }
-    fn encoding(&self) -> &'static str {
-        "raw"
-    }
-    fn heap_bytes(&self) -> usize {
-        0
-    }
-    fn drop_cost(&self) -> usize {
-        0
+#[derive(Clone)]
+pub struct Hash(Records);
+
+impl Default for Hash {
+    fn default() -> Hash {
+        Hash(Records::new(Shape::Pair))
     }
 }
 
 impl Hash {
-    /// No later than the earliest field deadline; `None` if no field has one. Constant time.
+    /// A hash of `records`, in the form that suits them. `None` if a field is repeated.
+    pub fn from_records(records: &[Record], limits: CompactLimits) -> Option<Hash> {
+        let mut hash = Hash::default();
+        if records.len() > limits.entries {
+            hash.0 = Records::table(records.iter().copied());
+        } else {
+            // Backwards among equal deadlines, as each goes ahead of its equals.
+            let (timed, lasting) = (records.iter().rev(), records.iter());
+            let timed = timed.filter(|record| record.deadline_ms.is_some());
+            for record in lasting.filter(|record| record.deadline_ms.is_none()).chain(timed) {
+                hash.set(record.key, record.value, record.deadline_ms.into(), limits);
+            }
+        }
+        (hash.len() == records.len()).then_some(hash)
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline]
+    pub fn get(&self, field: Item) -> Option<Item<'_>> {
+        self.record(field).map(|record| record.value)
+    }
+
+    #[inline]
+    pub fn record(&self, field: Item) -> Option<Record<'_>> {
+        self.0.get(field)
+    }
+
+    #[inline]
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Record<'_>> + Clone {
+        self.0.iter()
+    }
+
+    /// Starts loading what a search for `field` reads first.
+    #[inline]
+    pub fn prefetch(&self, field: Item) {
+        self.0.prefetch(field);
+    }
+
+    /// Visits about `count` fields, or all of a compact hash, and returns the next cursor.
+    pub fn scan<'a>(&'a self, cursor: u64, count: usize, visit: impl FnMut(Record<'a>)) -> u64 {
+        self.0.scan(cursor, count, visit)
+    }
+
+    /// Prepares for one command's write of this many `fields`.
+    #[inline]
+    pub fn expect(&mut self, fields: usize, limits: CompactLimits) {
+        self.0.expect(fields, limits);
+    }
+
+    /// Prepares for a command that deals in deadlines, which Redis shows in the encoding's name.
+    pub fn expect_deadlines(&mut self) {
+        if let Records::Flat(flat) = &mut self.0 {
+            flat.allow_deadlines();
+        }
+    }
+
+    /// Returns whether the field is new.
+    #[inline]
+    pub fn set(
+        &mut self,
+        field: Item,
+        value: Item,
+        deadline: NewDeadline,
+        limits: CompactLimits,
+    ) -> bool {
+        self.0.put(field, value, deadline, limits)
+    }
+
+    /// Does nothing if there is no such field.
+    pub fn set_deadline(&mut self, field: Item, deadline_ms: Option<i64>) {
+        self.0.set_deadline(field, deadline_ms);
+    }
+
+    #[inline]
+    pub fn remove(&mut self, field: Item) -> bool {
+        self.0.remove(field)
+    }
+
+    /// The earliest field deadline; `None` if no field has one. Constant time.
+    #[inline]
     pub fn next_deadline_ms(&self) -> Option<i64> {
-        None
+        self.0.next_deadline_ms()
     }
 
     /// Removes up to `limit` fields whose deadline is before `now_ms`, naming each to `removed`.
-    pub fn remove_expired(&mut self, _now_ms: i64, _limit: usize, _removed: impl FnMut(&[u8])) {}
+    pub fn remove_expired(&mut self, now_ms: i64, limit: usize, mut removed: impl FnMut(&[u8])) {
+        self.0.remove_expired(now_ms, limit, |record| record.key.with_bytes(&mut removed));
+    }
+}
+
+impl Population for Hash {
+    fn records(&self) -> impl ExactSizeIterator<Item = Record<'_>> {
+        self.iter()
+    }
+
+    fn random(&self, rng: &mut fastrand::Rng) -> Option<Record<'_>> {
+        self.0.random(rng)
+    }
+
+    fn has_random_access(&self) -> bool {
+        !self.0.is_flat()
+    }
+}
+
+impl Stored for Hash {
+    #[inline]
+    fn is_vacant(&self) -> bool {
+        self.is_empty()
+    }
+
+    fn encoding(&self) -> &'static str {
+        self.0.encoding()
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.0.heap_bytes()
+    }
+
+    fn drop_cost(&self) -> usize {
+        self.0.drop_cost()
+    }
 }

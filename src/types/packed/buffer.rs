@@ -28,15 +28,16 @@ unsafe impl Send for Buffer {}
 // SAFETY: nothing is written through a shared reference.
 unsafe impl Sync for Buffer {}
 
-/// The size of the block that holds `len` bytes. It is what the allocator would round up to.
+/// What the allocator rounds a request for `bytes` up to.
+#[inline]
+pub fn size_class(bytes: usize) -> usize {
+    let step_mask = ((1 << (bytes | 1).ilog2()) / 4).max(16) - 1;
+    (bytes + step_mask) & !step_mask
+}
+
 #[inline]
 fn block_bytes(len: usize) -> usize {
-    if len == 0 {
-        return 0;
-    }
-    let bytes = len + size_of::<Header>();
-    let step_mask = ((1 << bytes.ilog2()) / 4).max(16) - 1;
-    (bytes + step_mask) & !step_mask
+    if len == 0 { 0 } else { size_class(len + size_of::<Header>()) }
 }
 
 fn layout(block_bytes: usize) -> Layout {
