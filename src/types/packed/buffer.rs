@@ -45,6 +45,12 @@ fn layout(block_bytes: usize) -> Layout {
 }
 
 impl Buffer {
+    /// The greatest length that takes the same block as `len`.
+    #[inline]
+    pub fn capacity_for(len: usize) -> usize {
+        block_bytes(len).saturating_sub(size_of::<Header>())
+    }
+
     #[inline]
     fn header(&self) -> &Header {
         // SAFETY: the pointer is `EMPTY` or a live block that starts with a written header.
