@@ -4,5 +4,6 @@
 mod support;
 
 mod comparison;
+mod geonames;
 mod random;
 mod recordings;

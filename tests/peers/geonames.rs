@@ -1,0 +1,1 @@
+//! Searches over the cities of GeoNames, beside Redis.
