@@ -1,0 +1,213 @@
+//! The timed client: one thread that writes requests rendered beforehand and skims the replies.
+//!
+//! Each connection sends a batch, waits for all of its replies, and takes the next batch. No
+//! request is sent twice, since a repeated write would change nothing and cost less.
+
+use std::error::Error;
+use std::io::{ErrorKind, Read, Write};
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use mio::net::TcpStream;
+use mio::{Events, Interest, Poll, Token};
+
+use crate::scanner::Scanner;
+use crate::support::{Client, Command, PATIENCE};
+
+pub type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+const READ_SIZE: usize = 256 << 10;
+const PING: &[u8] = b"*1\r\n$4\r\nPING\r\n";
+
+/// Requests as they go on the wire.
+#[derive(Default)]
+pub struct Script {
+    bytes: Vec<u8>,
+    batches: Vec<Batch>,
+}
+
+struct Batch {
+    bytes: Range<usize>,
+    operations: usize,
+    replies: usize,
+}
+
+impl Script {
+    /// An operation is one or more commands, and a batch is `pipeline` operations.
+    pub fn render(operations: impl Iterator<Item = Vec<Command>>, pipeline: usize) -> Self {
+        let mut script = Self::default();
+        for (index, commands) in operations.enumerate() {
+            if index % pipeline == 0 {
+                let start = script.bytes.len();
+                script.batches.push(Batch { bytes: start..start, operations: 0, replies: 0 });
+            }
+            commands.iter().for_each(|command| command.encode(&mut script.bytes));
+            let batch = script.batches.last_mut().unwrap();
+            batch.bytes.end = script.bytes.len();
+            batch.operations += 1;
+            batch.replies += commands.len();
+        }
+        script
+    }
+
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// Sends the script.
+    Worker,
+    /// Sends one PING after another while the workers run, to see how long others must wait.
+    Bystander,
+    /// Reads and drops whatever is published to it.
+    Subscriber,
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub operations: usize,
+    pub elapsed: Duration,
+    pub reply_bytes: usize,
+    /// From the sending of each batch to its last reply.
+    pub round_trips: Vec<Duration>,
+    pub worst_bystander_wait: Duration,
+}
+
+impl Outcome {
+    pub fn per_second(&self) -> f64 {
+        self.operations as f64 / self.elapsed.as_secs_f64()
+    }
+}
+
+struct Connection {
+    stream: TcpStream,
+    role: Role,
+    scanner: Scanner,
+    /// Set while replies are awaited.
+    sent_at: Option<Instant>,
+}
+
+impl Connection {
+    fn begin(&mut self, replies: usize) {
+        self.scanner.expect(replies);
+        self.sent_at = Some(Instant::now());
+    }
+
+    fn write(&mut self, unsent: &mut &[u8]) -> Result<()> {
+        while !unsent.is_empty() {
+            match self.stream.write(unsent) {
+                Ok(written) => *unsent = &unsent[written..],
+                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(())
+    }
+
+    /// Drains the socket, and returns the number of bytes of replies.
+    fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
+        let mut total = 0;
+        loop {
+            let len = match self.stream.read(buffer) {
+                Ok(0) => return Err("the server closed a connection".into()),
+                Ok(len) => len,
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(total),
+                Err(error) => return Err(error.into()),
+            };
+            if self.role != Role::Subscriber {
+                self.scanner.feed(&buffer[..len])?;
+                total += len;
+            }
+            if len < buffer.len() {
+                return Ok(total);
+            }
+        }
+    }
+}
+
+pub struct Driver {
+    poll: Poll,
+    connections: Vec<Connection>,
+    buffer: Vec<u8>,
+}
+
+impl Driver {
+    pub fn new(clients: impl IntoIterator<Item = (Role, Client)>) -> Result<Self> {
+        let poll = Poll::new()?;
+        let mut connections = Vec::new();
+        for (index, (role, client)) in clients.into_iter().enumerate() {
+            let socket = client.socket().try_clone()?;
+            socket.set_nonblocking(true)?;
+            let mut stream = TcpStream::from_std(socket);
+            let interest = Interest::READABLE | Interest::WRITABLE;
+            poll.registry().register(&mut stream, Token(index), interest)?;
+            connections.push(Connection {
+                stream,
+                role,
+                scanner: Scanner::default(),
+                sent_at: None,
+            });
+        }
+        Ok(Self { poll, connections, buffer: vec![0; READ_SIZE] })
+    }
+
+    /// Sends `script` until it ends or `limit` passes, then waits for the replies still owed.
+    pub fn run(&mut self, script: &Script, limit: Duration) -> Result<Outcome> {
+        let mut outcome = Outcome::default();
+        outcome.round_trips.reserve(script.batches.len());
+        let mut batches = script.batches.iter();
+        let mut unsent = vec![&[][..]; self.connections.len()];
+        let mut events = Events::with_capacity(self.connections.len());
+        let mut ready: Vec<_> = (0..self.connections.len()).map(|index| (index, false)).collect();
+        let (mut busy_workers, mut busy_bystanders) = (0, 0);
+        let start = Instant::now();
+        loop {
+            for &(index, is_readable) in &ready {
+                let connection = &mut self.connections[index];
+                if is_readable {
+                    outcome.reply_bytes += connection.read(&mut self.buffer)?;
+                }
+                if connection.scanner.is_done() {
+                    let now = Instant::now();
+                    let wait = connection.sent_at.take().map(|sent_at| now - sent_at);
+                    match connection.role {
+                        Role::Worker => {
+                            outcome.round_trips.extend(wait);
+                            busy_workers -= usize::from(wait.is_some());
+                            if let Some(batch) = batches.next().filter(|_| now - start < limit) {
+                                connection.begin(batch.replies);
+                                unsent[index] = &script.bytes[batch.bytes.clone()];
+                                outcome.operations += batch.operations;
+                                busy_workers += 1;
+                            }
+                        }
+                        Role::Bystander => {
+                            let worst = &mut outcome.worst_bystander_wait;
+                            *worst = wait.unwrap_or_default().max(*worst);
+                            busy_bystanders -= usize::from(wait.is_some());
+                            if busy_workers > 0 {
+                                connection.begin(1);
+                                unsent[index] = PING;
+                                busy_bystanders += 1;
+                            }
+                        }
+                        Role::Subscriber => {}
+                    }
+                }
+                connection.write(&mut unsent[index])?;
+            }
+            if busy_workers + busy_bystanders == 0 {
+                outcome.elapsed = start.elapsed();
+                return Ok(outcome);
+            }
+            self.poll.poll(&mut events, Some(PATIENCE))?;
+            if events.is_empty() {
+                return Err("the server stopped answering".into());
+            }
+            ready.clear();
+            ready.extend(events.iter().map(|event| (event.token().0, event.is_readable())));
+        }
+    }
+}

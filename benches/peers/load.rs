@@ -1,0 +1,103 @@
+//! Fills a server with data, or works it while another client waits.
+
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+
+use crate::driver::{Driver, Result, Role, Script};
+use crate::support::{Client, Command, PATIENCE, Server};
+use crate::workload::Operation;
+
+/// Operations rendered at a time, which bounds the client's memory.
+const CHUNK: usize = 64 * PIPELINE;
+const PIPELINE: usize = 64;
+
+pub type Loader = Box<dyn Fn(&mut Load)>;
+
+/// Every server gets the same commands. After a failure the remaining steps do nothing.
+pub struct Load {
+    rng: Rng,
+    driver: Driver,
+    client: Client,
+    /// The longest that another client has waited.
+    outcome: Result<Duration>,
+}
+
+impl Load {
+    pub fn fill(server: &Server, loader: &Loader) -> Result<()> {
+        Self::apply(server, loader, &[Role::Worker]).map(drop)
+    }
+
+    /// The longest that another client waits while `loader` runs.
+    pub fn worst_wait(server: &Server, loader: &Loader) -> Result<Duration> {
+        Self::apply(server, loader, &[Role::Worker, Role::Bystander])
+    }
+
+    fn apply(server: &Server, loader: &Loader, roles: &[Role]) -> Result<Duration> {
+        let driver = Driver::new(roles.iter().map(|&role| (role, server.client())))?;
+        let outcome = Ok(Duration::ZERO);
+        let mut load = Self { rng: Rng::with_seed(0), driver, client: server.client(), outcome };
+        loader(&mut load);
+        load.outcome
+    }
+
+    fn step(&mut self, step: impl FnOnce(&mut Self) -> Result<Duration>) {
+        if let Ok(worst) = self.outcome {
+            self.outcome = step(self).map(|wait| wait.max(worst));
+        }
+    }
+
+    /// Sends the operation for each index below `count`, in order.
+    pub fn each<O: Operation>(&mut self, count: usize, operation: impl Fn(&mut Rng, usize) -> O) {
+        for start in (0..count).step_by(CHUNK) {
+            self.step(|load| {
+                let indexes = start..count.min(start + CHUNK);
+                let operations = indexes.map(|index| operation(&mut load.rng, index).commands());
+                let script = Script::render(operations, PIPELINE);
+                Ok(load.driver.run(&script, Duration::MAX)?.worst_bystander_wait)
+            });
+        }
+    }
+
+    pub fn run(&mut self, command: impl Into<Command>) {
+        let command = command.into();
+        self.each(1, |_, _| command.clone());
+    }
+
+    /// Adds `count` items to a collection, a hundred to each copy of `prefix`.
+    pub fn items(&mut self, prefix: &str, count: usize, item: impl Fn(&mut Rng, usize) -> Command) {
+        self.each(count.div_ceil(100), |rng, hundred| {
+            let mut command = Command::from(prefix);
+            let indexes = hundred * 100..count.min(hundred * 100 + 100);
+            command.0.extend(indexes.flat_map(|index| item(rng, index).0));
+            command
+        });
+    }
+
+    /// Repeats `command` until its reply renders as `expected`.
+    pub fn until(&mut self, command: &str, expected: &str) {
+        self.watch(command, PATIENCE, |reply, _| reply == expected);
+    }
+
+    /// Keeps watch while the server finishes something in the background.
+    pub fn idle(&mut self, duration: Duration) {
+        self.watch("PING", duration + PATIENCE, |_, elapsed| elapsed >= duration);
+    }
+
+    fn watch(&mut self, command: &str, limit: Duration, is_done: impl Fn(&str, Duration) -> bool) {
+        self.step(|load| {
+            let (start, mut worst) = (Instant::now(), Duration::ZERO);
+            loop {
+                let sent_at = Instant::now();
+                let reply = load.client.try_run(command)?.to_string();
+                worst = worst.max(sent_at.elapsed());
+                if is_done(&reply, start.elapsed()) {
+                    return Ok(worst);
+                }
+                if start.elapsed() > limit {
+                    return Err(format!("{command} still gives {reply}").into());
+                }
+            }
+        });
+    }
+}

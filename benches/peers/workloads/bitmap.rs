@@ -1,0 +1,94 @@
+//! Bitmaps: many small ones, a few dense ones, and a few thin ones.
+
+use fastrand::Rng;
+
+use super::{MILLION, any, name, noise};
+use crate::load::Load;
+use crate::support::{Command, cmd};
+use crate::workload::{Dataset, Row};
+
+const SMALL_KEYS: usize = 100_000;
+const SMALL_BITS: usize = 1024;
+const DENSE_BITS: usize = 100 * MILLION;
+const THIN_RANGE: usize = 1000 * MILLION;
+
+#[rustfmt::skip]
+pub fn datasets() -> Vec<Dataset> {
+    vec![
+        Dataset::new(small_bitmaps, [
+            Row::rate("bitmap/setbit", "SETBIT over 100k keys", setbit).target(3.0).headline("SETBIT"),
+            Row::rate("bitmap/getbit", "GETBIT over 100k keys", getbit).target(3.0),
+            Row::rate("bitmap/bitfield", "BITFIELD INCRBY over 100k keys", bitfield).target(3.0),
+            Row::rate("bitmap/setbit-unpipelined", "SETBIT, no pipeline", setbit).unpipelined().target(1.1),
+            Row::rate("bitmap/getbit-unpipelined", "GETBIT, no pipeline", getbit).unpipelined().target(1.1),
+            Row::rate("bitmap/bitfield-unpipelined", "BITFIELD INCRBY, no pipeline", bitfield).unpipelined().target(1.1),
+        ]),
+        Dataset::new(dense_days, [
+            Row::time("bitmap/dense-count", "SETBIT, then BITCOUNT of 100M dense bits", |r| {
+                let [clear, set] = change_dense(r, 1);
+                [clear, set, cmd!["BITCOUNT", name("day:", 0)]]
+            }).target(5.0).headline("BITCOUNT, 100M bits"),
+            Row::slow("bitmap/dense-and", "BITOP AND of 2 such bitmaps, then BITCOUNT", |r| {
+                combine(change_dense(r, 2), "AND", 2)
+            }).target(5.0).headline("BITOP AND, 2 dense bitmaps"),
+            Row::slow("bitmap/dense-or", "BITOP OR of 7 such bitmaps, then BITCOUNT", |r| {
+                combine(change_dense(r, 7), "OR", 7)
+            }).target(2.0),
+            Row::memory("bitmap/dense-memory", "A dense bitmap of 12.5 MB, of 7", 7),
+        ]),
+        Dataset::new(|load| load.each(7 * 50_000, |r, i| set_thin(r, i % 7)), [
+            Row::slow("bitmap/thin-or", "BITOP OR of 7 thin bitmaps (50k bits in 1e9), then BITCOUNT", |r| {
+                let day = r.usize(..7);
+                combine([set_thin(r, day)], "OR", 7)
+            }).target(20.0).headline("BITOP OR, 7 thin bitmaps"),
+            Row::memory("bitmap/thin-memory", "The 7 thin bitmaps", 1).target(100.0).headline("Memory: thin bitmaps"),
+        ]),
+        Dataset::new(|load| load.each(MILLION, |r, i| cmd!["SETBIT", format!("sign:{i:06}:202606"), r.u8(24..31), 1]), [
+            Row::memory("bitmap/sign-in-memory", "A month of sign-ins (18-byte key, 4 bytes), of 1M", MILLION)
+                .target(1.4).headline("Memory: sign-in bitmaps"),
+        ]),
+    ]
+}
+
+pub(super) fn small_bitmaps(load: &mut Load) {
+    load.each(SMALL_KEYS, |r, i| cmd!["SET", name("bits:", i), noise(r, SMALL_BITS / 8)]);
+}
+
+pub(super) fn setbit(r: &mut Rng) -> Command {
+    cmd!["SETBIT", any(r, "bits:", SMALL_KEYS), r.usize(..SMALL_BITS), r.u8(..2)]
+}
+
+fn getbit(r: &mut Rng) -> Command {
+    cmd!["GETBIT", any(r, "bits:", SMALL_KEYS), r.usize(..SMALL_BITS)]
+}
+
+fn bitfield(r: &mut Rng) -> Command {
+    cmd![
+        "BITFIELD",
+        any(r, "bits:", SMALL_KEYS),
+        "INCRBY",
+        "u16",
+        16 * r.usize(..SMALL_BITS / 16),
+        1
+    ]
+}
+
+fn dense_days(load: &mut Load) {
+    load.each(7, |r, day| cmd!["SET", name("day:", day), noise(r, DENSE_BITS / 8)]);
+}
+
+/// Writes both values to one bit, so that one of the writes is sure to change it.
+fn change_dense(r: &mut Rng, days: usize) -> [Command; 2] {
+    let (key, offset, last) = (any(r, "day:", days), r.usize(..DENSE_BITS), r.u8(..2));
+    [1 - last, last].map(|bit| cmd!["SETBIT", &key, offset, bit])
+}
+
+fn set_thin(r: &mut Rng, day: usize) -> Command {
+    cmd!["SETBIT", name("day:", day), r.usize(..THIN_RANGE), 1]
+}
+
+fn combine(writes: impl IntoIterator<Item = Command>, operator: &str, days: usize) -> Vec<Command> {
+    let sources: Command = (0..days).map(|day| name("day:", day)).collect();
+    let query = [cmd!["BITOP", operator, "out", sources], cmd!["BITCOUNT", "out"]];
+    writes.into_iter().chain(query).collect()
+}

@@ -1,0 +1,67 @@
+//! The rows of the benchmark, a file for each family.
+//!
+//! Keys, offsets and centres are random, and a write goes before each bulk query, so that no
+//! remembered answer can serve.
+
+use fastrand::Rng;
+
+use crate::workload::Dataset;
+
+mod bitmap;
+mod bloom;
+mod geo;
+mod hash;
+mod hll;
+mod keys;
+mod list;
+mod pubsub;
+mod set;
+mod sort;
+mod stream;
+mod string;
+mod transactions;
+mod zset;
+
+const MILLION: usize = 1_000_000;
+
+pub fn all() -> Vec<Dataset> {
+    let families = [
+        string::datasets,
+        bitmap::datasets,
+        hll::datasets,
+        geo::datasets,
+        zset::datasets,
+        hash::datasets,
+        list::datasets,
+        set::datasets,
+        sort::datasets,
+        stream::datasets,
+        bloom::datasets,
+        keys::datasets,
+        transactions::datasets,
+        pubsub::datasets,
+    ];
+    families.into_iter().flat_map(|datasets| datasets()).collect()
+}
+
+/// `prefix` and then at least six digits.
+fn name(prefix: &str, index: usize) -> String {
+    format!("{prefix}{index:06}")
+}
+
+/// One of the first `count` [`name`]s.
+fn any(rng: &mut Rng, prefix: &str, count: usize) -> String {
+    name(prefix, rng.usize(..count))
+}
+
+/// Random lower-case letters.
+fn text(rng: &mut Rng, len: usize) -> Vec<u8> {
+    noise(rng, len).into_iter().map(|byte| b'a' + byte % 26).collect()
+}
+
+/// Random bytes.
+fn noise(rng: &mut Rng, len: usize) -> Vec<u8> {
+    let mut bytes = vec![0; len];
+    rng.fill(&mut bytes);
+    bytes
+}

@@ -1,0 +1,39 @@
+//! Streams.
+
+use fastrand::Rng;
+
+use super::{MILLION, any, name, text};
+use crate::load::Load;
+use crate::support::{Command, cmd};
+use crate::workload::{Dataset, Row};
+
+const STREAMS: usize = 100;
+
+#[rustfmt::skip]
+pub fn datasets() -> Vec<Dataset> {
+    vec![
+        Dataset::empty([
+            Row::rate("stream/xadd", "XADD of 2 fields to 100 streams", |r| {
+                let stream = r.usize(..STREAMS);
+                xadd(r, stream)
+            }).fixed_run(500_000, |load| load.run("FLUSHALL SYNC")).target(2.0),
+        ]),
+        Dataset::new(|load| load.each(MILLION, |r, i| xadd(r, i % STREAMS)), [
+            Row::rate("stream/xreadgroup", "XREADGROUP of one new entry from 100 streams", |r| {
+                cmd!["XREADGROUP", "GROUP", "g", any(r, "c", 4), "COUNT", 1, "STREAMS", any(r, "events:", STREAMS), ">"]
+            }).fixed_run(400_000, fresh_groups).target(2.0),
+            Row::memory("stream/memory", "An entry of 2 fields, of 1M", MILLION),
+        ]),
+    ]
+}
+
+fn xadd(r: &mut Rng, stream: usize) -> Command {
+    cmd!["XADD", name("events:", stream), "*", "user", r.usize(..MILLION), "action", text(r, 12)]
+}
+
+fn fresh_groups(load: &mut Load) {
+    load.each(STREAMS, |_, stream| {
+        let key = name("events:", stream);
+        [cmd!["XGROUP", "DESTROY", &key, "g"], cmd!["XGROUP", "CREATE", &key, "g", 0]]
+    });
+}
