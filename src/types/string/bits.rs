@@ -18,6 +18,11 @@ pub fn get(bytes: &[u8], offset: usize) -> bool {
 }
 
 #[inline]
+pub fn set(bytes: &mut [u8], offset: usize) {
+    bytes[offset / 8] |= 0x80 >> (offset % 8);
+}
+
+#[inline]
 pub fn flip(bytes: &mut [u8], offset: usize) {
     bytes[offset / 8] ^= 0x80 >> (offset % 8);
 }

@@ -1,7 +1,7 @@
 //! A chunked string: a length and the root of a tree, in which every bit past the length is zero.
 
 use super::MAX_LEN;
-use super::node::{FANOUT, LIST_AGAIN, Node, PAGE_BYTES, Span};
+use super::node::{FANOUT, Node, PAGE_BYTES, Span};
 use super::part::{Content, Part};
 use super::piece::Piece;
 
@@ -121,12 +121,10 @@ impl Chunked {
         }
     }
 
-    /// An upper estimate: a leaf has a page's span, and leaves are made only where bits gather.
+    /// An upper estimate: there is at most a leaf for each page's span, and for each few ones.
     pub(super) fn drop_cost(&self) -> usize {
         match self.root {
-            Node::Branch { ones, .. } => {
-                (self.len / PAGE_BYTES).min(ones as usize / LIST_AGAIN * FANOUT)
-            }
+            Node::Branch { ones, .. } => (self.len / PAGE_BYTES).min(ones as usize / 8),
             _ => 1,
         }
     }

@@ -8,7 +8,7 @@
 use std::ops::{BitAnd, BitOr, BitXor, Not};
 
 use super::bitop::Op;
-use crate::base::cpu::Simd;
+use crate::base::cpu::{Simd, prefetch};
 
 /// Runs `kernel` compiled for the instructions of `simd`. It must be `#[inline(always)]`, and so
 /// must all that it calls.
@@ -40,6 +40,9 @@ fn vectorised<R>(simd: Simd, kernel: impl FnOnce() -> R) -> R {
     kernel()
 }
 
+/// How far ahead of its loads a kernel prefetches. Pages mostly lie side by side, so this also
+/// reaches into the next one, where the processor's own prefetcher would start afresh.
+const READ_AHEAD: usize = 2048;
 const BLOCK_WORDS: usize = 16;
 const BLOCK_BYTES: usize = BLOCK_WORDS * 8;
 
@@ -51,6 +54,8 @@ impl Block {
     /// The block at byte `at`, with zeros for what lies past the end.
     #[inline(always)]
     fn load(bytes: &[u8], at: usize) -> Block {
+        prefetch(bytes.as_ptr().wrapping_add(at + READ_AHEAD));
+        prefetch(bytes.as_ptr().wrapping_add(at + READ_AHEAD + 64));
         let rest = bytes.get(at..).unwrap_or_default();
         Block(bytemuck::cast(match rest.first_chunk::<BLOCK_BYTES>() {
             Some(whole) => *whole,

@@ -20,6 +20,7 @@ mod piece;
 mod read;
 #[cfg(test)]
 mod tests;
+mod walk;
 
 pub use chunked::Chunked;
 pub use piece::{Builder, Piece};
@@ -65,7 +66,7 @@ pub enum StrMut<'a> {
 
 /// Whether `bytes`, padded with zeros to `len`, are best kept flat.
 fn suits_flat(bytes: &[u8], len: usize) -> bool {
-    let most_ones = (len / THIN_BYTES_PER_ONE).min(node::LIST_AGAIN);
+    let most_ones = (len / THIN_BYTES_PER_ONE).min(node::LEAF_LIST_MAX / 2);
     len <= ALWAYS_FLAT
         || (len <= FLAT_MAX
             && (bytes.starts_with(SKETCH_MAGIC) || !bits::at_most(bytes, true, most_ones)))
@@ -123,7 +124,7 @@ impl Str {
             Form::Flat(bytes) if len <= bytes.len().next_power_of_two().min(FLAT_MAX) => true,
             Form::Flat(bytes) => suits_flat(bytes, len),
             Form::Chunked(chunked) => {
-                let most_ones = (len / THICK_BYTES_PER_ONE).min(node::LIST_MAX);
+                let most_ones = (len / THICK_BYTES_PER_ONE).min(node::LEAF_LIST_MAX);
                 len <= ALWAYS_FLAT || (len <= FLAT_MAX && chunked.ones() > most_ones as u64)
             }
         };

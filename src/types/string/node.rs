@@ -13,8 +13,8 @@
 //! a dense string costs 0.9% over its bytes. Pages and branches know how many ones they hold, and
 //! are shared copy-on-write: a write after a clone copies one page and at most four branches.
 //!
-//! Invariants: a list has at most [`LIST_MAX`] offsets. A page or branch has more than
-//! [`LIST_AGAIN`] ones and as many zeros, so a search never has to look through many in vain.
+//! Invariants: a list has at most [`Span::list_max`] offsets. A page or branch has more than
+//! [`Span::list_again`] ones and as many zeros, so a search never looks through many in vain.
 
 use std::ops::{ControlFlow, Range};
 
@@ -26,11 +26,11 @@ use super::piece::Piece;
 
 pub const PAGE_BYTES: usize = 8 << 10;
 pub const FANOUT: usize = 16;
-/// A list that outgrows this becomes a page or a branch. It is then a quarter of a page, and
-/// costs about as much as a page to combine with another.
+/// The longest list of a page's span. Laying out a longer one for a bit operation would take more
+/// time than reading the page.
+pub const LEAF_LIST_MAX: usize = 256;
+/// The longest list of a wider span.
 pub const LIST_MAX: usize = 512;
-/// A page or branch with this few ones, or zeros, becomes a list.
-pub const LIST_AGAIN: usize = LIST_MAX / 2;
 
 /// The bits that a node stands for.
 #[derive(Clone, Copy)]
@@ -51,6 +51,18 @@ impl Span {
     #[inline]
     fn shift(level: u32) -> u32 {
         (PAGE_BYTES * 8).ilog2() + level * FANOUT.ilog2()
+    }
+
+    /// A list that outgrows this becomes a page or a branch.
+    #[inline]
+    pub fn list_max(self) -> usize {
+        if self.level == 0 { LEAF_LIST_MAX } else { LIST_MAX }
+    }
+
+    /// A page or branch that falls to this few ones, or zeros, becomes a list.
+    #[inline]
+    pub fn list_again(self) -> usize {
+        self.list_max() / 4
     }
 
     #[inline]
@@ -135,7 +147,7 @@ impl Node {
 
     /// A list of any length, in the form that suits it.
     pub fn list(span: Span, background: bool, flips: Vec<u32>) -> Node {
-        if flips.len() <= LIST_MAX {
+        if flips.len() <= span.list_max() {
             return Node::List { background, flips };
         }
         Node::unlisted(span, background, &flips)
@@ -179,9 +191,14 @@ impl Node {
     /// Turns a page or branch that is nearly all zeros or all ones into a list.
     #[inline]
     pub fn settle(&mut self, span: Span) {
+        self.list_within(span, span.list_again());
+    }
+
+    #[inline]
+    fn list_within(&mut self, span: Span, most_flips: usize) {
         if let Node::Page { ones, .. } | Node::Branch { ones, .. } = *self {
             let rare = ones.min(span.bits() - ones) as usize;
-            if rare <= LIST_AGAIN {
+            if rare <= most_flips {
                 let background = ones > span.bits() / 2;
                 let mut flips = Vec::with_capacity(rare);
                 self.gather(span, background, &mut flips);
@@ -223,7 +240,9 @@ impl Node {
                             flips.shrink_to_fit();
                         }
                     }
-                    Err(index) if flips.len() < LIST_MAX => flips.insert(index, offset as u32),
+                    Err(index) if flips.len() < span.list_max() => {
+                        flips.insert(index, offset as u32)
+                    }
                     Err(_) => {
                         *self = Node::unlisted(span, *background, flips);
                         self.flip(span, offset, bit);
@@ -258,7 +277,7 @@ impl Node {
         }
         match self {
             Node::List { background, flips } => {
-                if !write_listed(flips, *background, at, piece) {
+                if !write_listed(flips, *background, span, at, piece) {
                     *self = Node::unlisted(span, *background, flips);
                     self.write(span, at, piece);
                 }
@@ -300,7 +319,7 @@ impl Node {
             return Node::branch(span, std::array::from_fn(child));
         }
         let mut page = Node::Page { ones: bits::count(bytes), bytes: Arc::new(bytes.to_vec()) };
-        page.settle(span);
+        page.list_within(span, LEAF_LIST_MAX);
         page
     }
 
@@ -320,10 +339,16 @@ impl Node {
 }
 
 /// Writes a piece into a list, unless the list would grow too long.
-fn write_listed(flips: &mut Vec<u32>, background: bool, at: usize, piece: Piece) -> bool {
+fn write_listed(
+    flips: &mut Vec<u32>,
+    background: bool,
+    span: Span,
+    at: usize,
+    piece: Piece,
+) -> bool {
     let range = at as u64 * 8..(at + piece.len()) as u64 * 8;
     let replaced = within(flips, range.clone());
-    let room = LIST_MAX - (flips.len() - replaced.len());
+    let room = span.list_max() - (flips.len() - replaced.len());
     let mut new = smallvec::SmallVec::<[u32; 64]>::new();
     match piece {
         Piece::Bytes(bytes) if bits::at_most(bytes, !background, room) => {

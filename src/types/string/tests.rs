@@ -7,7 +7,7 @@ use fastrand::Rng;
 
 use super::bitop::Op;
 use super::field::{Field, FieldType, Overflow};
-use super::node::{LIST_AGAIN, LIST_MAX, Node, PAGE_BYTES, Span};
+use super::node::{LEAF_LIST_MAX, LIST_MAX, Node, PAGE_BYTES, Span};
 use super::*;
 use crate::base::cpu::Simd;
 
@@ -17,7 +17,7 @@ const OPS: [Op; 8] = [Op::And, Op::Or, Op::Xor, Op::Not, Op::Diff, Op::Diff1, Op
 fn audit_node(node: &Node, span: Span) -> u64 {
     let ones = match node {
         Node::List { flips, .. } => {
-            assert!(flips.len() <= LIST_MAX && flips.is_sorted_by(|a, b| a < b));
+            assert!(flips.len() <= span.list_max() && flips.is_sorted_by(|a, b| a < b));
             assert!(flips.iter().all(|&flip| (span.start..span.end()).contains(&flip.into())));
             return node.ones(span);
         }
@@ -32,7 +32,7 @@ fn audit_node(node: &Node, span: Span) -> u64 {
             .sum(),
     };
     assert_eq!(node.ones(span), ones);
-    assert!(ones.min(span.bits() - ones) > LIST_AGAIN as u64);
+    assert!(ones.min(span.bits() - ones) > span.list_again() as u64);
     ones
 }
 
@@ -59,7 +59,7 @@ fn some_bytes(rng: &mut Rng, len: usize) -> Vec<u8> {
             1 => stretch.fill(0xff),
             _ => {}
         }
-        for _ in 0..[0, 3, 40, LIST_AGAIN, LIST_MAX + 5][rng.usize(..5)] {
+        for _ in 0..[0, 3, 40, 100, LEAF_LIST_MAX, LIST_MAX + 5][rng.usize(..6)] {
             bits::flip(stretch, rng.usize(..stretch.len() * 8));
         }
     }
@@ -235,7 +235,7 @@ fn thin_bitmaps_of_every_height_combine_like_sets() {
         assert_eq!(ones_of(&either), &in_a | &in_b, "seed {seed}");
         assert_eq!(ones_of(&Op::And.apply(&[either.view(), b.view()], None)), in_b, "seed {seed}");
         let inverse = Op::Not.apply(&[either.view()], None);
-        assert!(inverse.heap_bytes() < 100_000, "seed {seed}");
+        assert!(inverse.heap_bytes() < either.heap_bytes() + 20_000, "seed {seed}");
         let zeros = Op::Not.apply(&[inverse.view()], None);
         assert_eq!(
             ones_of(&Op::Xor.apply(&[zeros.view(), a.view()], None)),
