@@ -4,4 +4,8 @@
 
 pub mod base;
 
+pub mod protocol;
+
+pub mod config;
+
 pub mod types;

@@ -1,4 +1,9 @@
 //! Small tools that every layer may use. They know nothing of keys, commands or sockets.
 
+pub mod clock;
 pub mod cpu;
+pub mod glob;
+pub mod memory;
 pub mod number;
+pub mod os;
+pub mod words;

@@ -33,7 +33,10 @@ pub fn hash(bytes: &[u8]) -> u64 {
     static SEED: LazyLock<ahash::RandomState> = LazyLock::new(ahash::RandomState::new);
     let mut hasher = SEED.build_hasher();
     hasher.write(bytes);
-    hasher.finish()
+    // Were hashes uniform, all segments would grow at the same moment. Making them twice as
+    // dense at one end spreads the segments over their sizes, and growth over time.
+    let uniform = hasher.finish();
+    uniform - (uniform >> 32) * (!uniform >> 32) / 3
 }
 
 /// Where an item is. It holds until the next insertion or removal.

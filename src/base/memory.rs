@@ -1,0 +1,92 @@
+//! The global allocator: mimalloc, with a count of the bytes in use.
+#![allow(unsafe_code)]
+
+use std::alloc::{GlobalAlloc, Layout};
+use std::cell::Cell;
+use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+
+use mimalloc::MiMalloc;
+
+pub struct CountingAllocator;
+
+static SETTLED: AtomicIsize = AtomicIsize::new(0);
+
+thread_local! {
+    /// This thread's share of the count, kept apart so that most allocations need no atomic.
+    static UNSETTLED: Cell<isize> = const { Cell::new(0) };
+}
+
+const SETTLE_AT: usize = 32 * 1024;
+
+/// What the allocator sets aside for a request: steps of 16 bytes, then four to a doubling,
+/// then whole pages.
+#[inline]
+pub fn size_class(bytes: usize) -> usize {
+    let step = match bytes {
+        0..=8 => 8,
+        9..=128 => 16,
+        129..=0x8_0000 => 1 << ((bytes - 1).ilog2() - 2),
+        _ => 4096,
+    };
+    (bytes + step - 1) & !(step - 1)
+}
+
+#[inline]
+fn count(allocated: usize, freed: usize) {
+    let change = size_class(allocated) as isize - size_class(freed) as isize;
+    UNSETTLED.set(UNSETTLED.get() + change);
+    if UNSETTLED.get().unsigned_abs() > SETTLE_AT {
+        settle();
+    }
+}
+
+/// Makes this thread's allocations and frees visible to the others' [`used_bytes`].
+pub fn settle() {
+    SETTLED.fetch_add(UNSETTLED.replace(0), Relaxed);
+}
+
+#[inline]
+pub fn used_bytes() -> usize {
+    (SETTLED.load(Relaxed) + UNSETTLED.get()).max(0) as usize
+}
+
+pub fn resident_bytes() -> usize {
+    memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem)
+}
+
+/// Gives free memory back to the system. The allocator does so by itself only while it is busy.
+pub fn release(thoroughly: bool) {
+    // SAFETY: a collection may be asked for at any time, from any thread.
+    unsafe { libmimalloc_sys::mi_collect(thoroughly) }
+}
+
+// SAFETY: each method passes its arguments and its caller's promises to mimalloc unchanged.
+unsafe impl GlobalAlloc for CountingAllocator {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        count(layout.size(), 0);
+        // SAFETY: see above.
+        unsafe { MiMalloc.alloc(layout) }
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        count(layout.size(), 0);
+        // SAFETY: see above.
+        unsafe { MiMalloc.alloc_zeroed(layout) }
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        count(0, layout.size());
+        // SAFETY: see above.
+        unsafe { MiMalloc.dealloc(block, layout) }
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
+        count(new_size, layout.size());
+        // SAFETY: see above.
+        unsafe { MiMalloc.realloc(block, layout, new_size) }
+    }
+}

@@ -1,0 +1,134 @@
+//! The kinds of value that settings hold, and how each is read and shown.
+
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
+
+use crate::base::number::parse_i64;
+
+pub trait Kind<T> {
+    const IS_LIST: bool = false;
+
+    /// Reads the words of a directive: exactly one, unless this is a list. `old` is the value
+    /// being replaced, for kinds that change a part of it.
+    fn parse(&self, words: &[Vec<u8>], old: &T) -> Result<T, String>;
+
+    fn render(&self, value: &T) -> Vec<u8>;
+}
+
+pub const fn is_list<T, K: Kind<T>>(_: &K) -> bool {
+    K::IS_LIST
+}
+
+pub struct YesNo;
+
+impl Kind<bool> for YesNo {
+    fn parse(&self, words: &[Vec<u8>], old: &bool) -> Result<bool, String> {
+        let parsed = OneOf(&[("yes", true), ("no", false)]).parse(words, old);
+        parsed.map_err(|_| "argument must be 'yes' or 'no'".into())
+    }
+
+    fn render(&self, value: &bool) -> Vec<u8> {
+        if *value { "yes" } else { "no" }.into()
+    }
+}
+
+fn within<T: TryFrom<i64>>(number: i64, min: i64, max: i64) -> Result<T, String> {
+    let fitting = T::try_from(number).ok().filter(|_| (min..=max).contains(&number));
+    fitting.ok_or_else(|| format!("argument must be between {min} and {max} inclusive"))
+}
+
+/// An integer from the first bound to the second.
+pub struct Integer(pub i64, pub i64);
+
+impl<T: TryFrom<i64> + ToString> Kind<T> for Integer {
+    fn parse(&self, words: &[Vec<u8>], _: &T) -> Result<T, String> {
+        let number = parse_i64(&words[0]).ok_or("argument couldn't be parsed into an integer")?;
+        within(number, self.0, self.1)
+    }
+
+    fn render(&self, value: &T) -> Vec<u8> {
+        value.to_string().into()
+    }
+}
+
+/// A size between two bounds, in bytes or with a unit: `k` is 1000 and `kb` is 1024.
+pub struct Size(pub i64, pub i64);
+
+pub fn parse_size(word: &[u8]) -> Option<i64> {
+    let (digits, unit) = word.split_at(word.iter().take_while(|b| b.is_ascii_digit()).count());
+    let unit = match &unit.to_ascii_lowercase()[..] {
+        b"" | b"b" => 1,
+        b"k" => 1_000,
+        b"m" => 1_000_000,
+        b"g" => 1_000_000_000,
+        b"kb" => 1 << 10,
+        b"mb" => 1 << 20,
+        b"gb" => 1 << 30,
+        _ => return None,
+    };
+    str::from_utf8(digits).ok()?.parse::<i64>().ok()?.checked_mul(unit)
+}
+
+impl Kind<usize> for Size {
+    fn parse(&self, words: &[Vec<u8>], _: &usize) -> Result<usize, String> {
+        within(parse_size(&words[0]).ok_or("argument must be a memory value")?, self.0, self.1)
+    }
+
+    fn render(&self, value: &usize) -> Vec<u8> {
+        value.to_string().into()
+    }
+}
+
+pub struct OneOf<T: 'static>(pub &'static [(&'static str, T)]);
+
+impl<T: Copy + PartialEq> Kind<T> for OneOf<T> {
+    fn parse(&self, words: &[Vec<u8>], _: &T) -> Result<T, String> {
+        let choice = self.0.iter().find(|(name, _)| words[0].eq_ignore_ascii_case(name.as_bytes()));
+        choice.map(|choice| choice.1).ok_or_else(|| {
+            let names: Vec<_> = self.0.iter().map(|choice| choice.0).collect();
+            format!("argument(s) must be one of the following: {}", names.join(", "))
+        })
+    }
+
+    fn render(&self, value: &T) -> Vec<u8> {
+        self.0.iter().find(|choice| choice.1 == *value).map_or("", |choice| choice.0).into()
+    }
+}
+
+/// Any bytes, or a path.
+pub struct Text;
+
+impl Kind<Vec<u8>> for Text {
+    fn parse(&self, words: &[Vec<u8>], _: &Vec<u8>) -> Result<Vec<u8>, String> {
+        Ok(words[0].clone())
+    }
+
+    fn render(&self, value: &Vec<u8>) -> Vec<u8> {
+        value.clone()
+    }
+}
+
+impl Kind<PathBuf> for Text {
+    fn parse(&self, words: &[Vec<u8>], _: &PathBuf) -> Result<PathBuf, String> {
+        Ok(std::ffi::OsString::from_vec(words[0].clone()).into())
+    }
+
+    fn render(&self, value: &PathBuf) -> Vec<u8> {
+        value.as_os_str().as_bytes().into()
+    }
+}
+
+pub struct WordList;
+
+impl Kind<Vec<String>> for WordList {
+    const IS_LIST: bool = true;
+
+    fn parse(&self, words: &[Vec<u8>], _: &Vec<String>) -> Result<Vec<String>, String> {
+        let text = |word: &Vec<u8>| String::from_utf8(word.clone()).map_err(|e| e.to_string());
+        words.iter().map(text).collect()
+    }
+
+    fn render(&self, value: &Vec<String>) -> Vec<u8> {
+        value.join(" ").into()
+    }
+}

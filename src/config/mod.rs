@@ -1,0 +1,61 @@
+//! Settings. One table drives the file, the flags, `--help`, and CONFIG GET and SET.
+
+mod kinds;
+mod load;
+mod table;
+mod values;
+
+pub use load::{LoadError, load};
+pub use table::{Config, SETTINGS};
+pub use values::{Access, BufferLimit, BufferLimits, Events, Eviction, LogLevel, Victim};
+
+/// When a setting may change.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Change {
+    AtStart,
+    AnyTime,
+}
+
+type Apply = fn(&mut Config, &[Vec<u8>]) -> Result<(), String>;
+
+pub struct Setting {
+    pub name: &'static str,
+    /// Older spellings.
+    pub aliases: &'static [&'static str],
+    pub about: &'static str,
+    pub default: &'static str,
+    pub change: Change,
+    /// Whether the value is a list of words.
+    is_list: bool,
+    apply: Apply,
+    render: fn(&Config) -> Vec<u8>,
+}
+
+impl Setting {
+    pub fn find(name: &[u8]) -> Option<&'static Setting> {
+        SETTINGS
+            .iter()
+            .find(|setting| setting.names().any(|n| name.eq_ignore_ascii_case(n.as_bytes())))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &'static str> {
+        std::iter::once(self.name).chain(self.aliases.iter().copied())
+    }
+
+    pub fn get(&self, config: &Config) -> Vec<u8> {
+        (self.render)(config)
+    }
+
+    /// Takes the words after a directive. A list may also come as one word, as in CONFIG SET.
+    pub fn set(&self, config: &mut Config, words: &[Vec<u8>]) -> Result<(), String> {
+        match words {
+            [only] if self.is_list => {
+                let words = crate::base::words::split(only).ok_or("unbalanced quotes")?;
+                (self.apply)(config, &words)
+            }
+            [_] => (self.apply)(config, words),
+            [_, _, ..] if self.is_list => (self.apply)(config, words),
+            _ => Err("wrong number of arguments".into()),
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! Values with a grammar of their own.
+
+use super::kinds::{Kind, OneOf, parse_size};
+use crate::base::number::parse_i64;
+
+/// Who may do something dangerous.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Access {
+    #[default]
+    Nobody,
+    Local,
+    Anyone,
+}
+
+pub const ACCESS: OneOf<Access> =
+    OneOf(&[("no", Access::Nobody), ("yes", Access::Anyone), ("local", Access::Local)]);
+
+pub type LogLevel = Option<tracing::Level>;
+
+pub const LOG_LEVEL: OneOf<LogLevel> = OneOf(&[
+    ("debug", Some(tracing::Level::TRACE)),
+    ("verbose", Some(tracing::Level::DEBUG)),
+    ("notice", Some(tracing::Level::INFO)),
+    ("warning", Some(tracing::Level::WARN)),
+    ("nothing", None),
+]);
+
+/// Which key goes first when memory is short.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Victim {
+    LeastRecent,
+    LeastFrequent,
+    Random,
+    SoonestToExpire,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Eviction {
+    #[default]
+    Never,
+    AnyKey(Victim),
+    /// Only keys that have a deadline.
+    Volatile(Victim),
+}
+
+impl Eviction {
+    pub fn victim(self) -> Option<Victim> {
+        match self {
+            Eviction::Never => None,
+            Eviction::AnyKey(victim) | Eviction::Volatile(victim) => Some(victim),
+        }
+    }
+}
+
+pub const EVICTION: OneOf<Eviction> = OneOf(&[
+    ("volatile-lru", Eviction::Volatile(Victim::LeastRecent)),
+    ("volatile-lfu", Eviction::Volatile(Victim::LeastFrequent)),
+    ("volatile-random", Eviction::Volatile(Victim::Random)),
+    ("volatile-ttl", Eviction::Volatile(Victim::SoonestToExpire)),
+    ("allkeys-lru", Eviction::AnyKey(Victim::LeastRecent)),
+    ("allkeys-lfu", Eviction::AnyKey(Victim::LeastFrequent)),
+    ("allkeys-random", Eviction::AnyKey(Victim::Random)),
+    ("noeviction", Eviction::Never),
+]);
+
+bitflags::bitflags! {
+    /// Classes of keyspace event, and the two kinds of channel that carry them.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Events: u16 {
+        const GENERIC = 1;
+        const STRING = 1 << 1;
+        const LIST = 1 << 2;
+        const SET = 1 << 3;
+        const HASH = 1 << 4;
+        const SORTED_SET = 1 << 5;
+        const EXPIRED = 1 << 6;
+        const EVICTED = 1 << 7;
+        const STREAM = 1 << 8;
+        const MODULE = 1 << 9;
+        const USUAL = (1 << 10) - 1;
+        const NEW = 1 << 10;
+        const KEYSPACE = 1 << 11;
+        const KEYEVENT = 1 << 12;
+        const MISS = 1 << 13;
+    }
+}
+
+const EVENT_LETTERS: [(u8, Events); 15] = [
+    (b'A', Events::USUAL),
+    (b'g', Events::GENERIC),
+    (b'$', Events::STRING),
+    (b'l', Events::LIST),
+    (b's', Events::SET),
+    (b'h', Events::HASH),
+    (b'z', Events::SORTED_SET),
+    (b'x', Events::EXPIRED),
+    (b'e', Events::EVICTED),
+    (b't', Events::STREAM),
+    (b'd', Events::MODULE),
+    (b'n', Events::NEW),
+    (b'K', Events::KEYSPACE),
+    (b'E', Events::KEYEVENT),
+    (b'm', Events::MISS),
+];
+
+pub struct EventLetters;
+
+impl Kind<Events> for EventLetters {
+    fn parse(&self, words: &[Vec<u8>], _: &Events) -> Result<Events, String> {
+        let class =
+            |letter: &u8| EVENT_LETTERS.iter().find(|row| row.0 == *letter).map(|row| row.1);
+        let classes = words[0].iter().map(class).collect::<Option<Events>>();
+        classes.ok_or("Invalid event class character. Use 'Ag$lshzxeKEtmdn'.".into())
+    }
+
+    fn render(&self, value: &Events) -> Vec<u8> {
+        let (mut left, mut letters) = (*value, Vec::new());
+        for (letter, class) in EVENT_LETTERS {
+            if left.contains(class) {
+                left.remove(class);
+                letters.push(letter);
+            }
+        }
+        letters
+    }
+}
+
+/// How much unsent output a client may have. Zero is no limit.
+#[derive(Clone, Copy, Default)]
+pub struct BufferLimit {
+    pub hard_bytes: usize,
+    pub soft_bytes: usize,
+    pub soft_seconds: i64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct BufferLimits {
+    pub normal: BufferLimit,
+    pub replica: BufferLimit,
+    pub pubsub: BufferLimit,
+}
+
+pub struct BufferClasses;
+
+impl Kind<BufferLimits> for BufferClasses {
+    const IS_LIST: bool = true;
+
+    fn parse(&self, words: &[Vec<u8>], old: &BufferLimits) -> Result<BufferLimits, String> {
+        let (rows, []) = words.as_chunks::<4>() else {
+            return Err("Wrong number of arguments in buffer limit configuration.".into());
+        };
+        let mut limits = *old;
+        for [class, hard, soft, seconds] in rows {
+            let limit = match &class.to_ascii_lowercase()[..] {
+                b"normal" => &mut limits.normal,
+                b"replica" | b"slave" => &mut limits.replica,
+                b"pubsub" => &mut limits.pubsub,
+                _ => {
+                    return Err(
+                        "Invalid client class specified in buffer limit configuration.".into()
+                    );
+                }
+            };
+            let (Some(hard), Some(soft), Some(soft_seconds @ 0..)) =
+                (parse_size(hard), parse_size(soft), parse_i64(seconds))
+            else {
+                return Err(
+                    "Error in hard, soft or soft_seconds setting in buffer limit configuration."
+                        .into(),
+                );
+            };
+            *limit =
+                BufferLimit { hard_bytes: hard as usize, soft_bytes: soft as usize, soft_seconds };
+        }
+        Ok(limits)
+    }
+
+    fn render(&self, value: &BufferLimits) -> Vec<u8> {
+        [("normal", value.normal), ("slave", value.replica), ("pubsub", value.pubsub)]
+            .map(|(class, l)| {
+                format!("{class} {} {} {}", l.hard_bytes, l.soft_bytes, l.soft_seconds)
+            })
+            .join(" ")
+            .into()
+    }
+}

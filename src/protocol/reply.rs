@@ -1,0 +1,284 @@
+//! The reply writer. Callers say what a reply means; only this file knows how RESP2 and RESP3
+//! spell it.
+
+use crate::base::number::DoubleText;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Protocol {
+    #[default]
+    Resp2 = 2,
+    Resp3 = 3,
+}
+
+/// The place of an aggregate's header, to be written once its length is known.
+#[must_use]
+pub struct Deferred(usize);
+
+#[derive(Default)]
+pub struct Reply {
+    bytes: Vec<u8>,
+    pub protocol: Protocol,
+}
+
+#[inline(always)]
+fn header(out: &mut Vec<u8>, kind: u8, number: i64) {
+    let digit = |n: i64| b'0' + (n % 10) as u8;
+    match number {
+        0..10 => out.extend_from_slice(&[kind, digit(number), b'\r', b'\n']),
+        10..100 => out.extend_from_slice(&[kind, digit(number / 10), digit(number), b'\r', b'\n']),
+        _ => long_header(out, kind, number),
+    }
+}
+
+fn long_header(out: &mut Vec<u8>, kind: u8, number: i64) {
+    line(out, kind, itoa::Buffer::new().format(number).as_bytes());
+}
+
+#[inline(always)]
+fn line(out: &mut Vec<u8>, kind: u8, text: &[u8]) {
+    out.push(kind);
+    out.extend_from_slice(text);
+    out.extend_from_slice(b"\r\n");
+}
+
+#[inline(always)]
+fn bulk(out: &mut Vec<u8>, bytes: &[u8]) {
+    // Reserving the closing CRLF with the rest keeps a huge value from doubling the buffer.
+    out.reserve(bytes.len() + 32);
+    header(out, b'$', bytes.len() as i64);
+    out.extend_from_slice(bytes);
+    out.extend_from_slice(b"\r\n");
+}
+
+/// Appends a command as a client sends it, which is also how the log and replicas take it.
+#[inline]
+pub fn encode_command(out: &mut Vec<u8>, words: &[impl AsRef<[u8]>]) {
+    header(out, b'*', words.len() as i64);
+    words.iter().for_each(|word| bulk(out, word.as_ref()));
+}
+
+impl Reply {
+    #[inline]
+    pub fn is_resp3(&self) -> bool {
+        self.protocol == Protocol::Resp3
+    }
+
+    #[inline]
+    fn choose<T>(&self, resp2: T, resp3: T) -> T {
+        if self.is_resp3() { resp3 } else { resp2 }
+    }
+
+    #[inline]
+    pub fn ok(&mut self) {
+        self.bytes.extend_from_slice(b"+OK\r\n");
+    }
+
+    /// A status line. Users' bytes belong in [`Reply::bulk`].
+    #[inline]
+    pub fn status(&mut self, text: impl AsRef<[u8]>) {
+        self.one_line(b'+', text.as_ref());
+    }
+
+    /// An error line, which starts with its code.
+    pub fn error(&mut self, text: &[u8]) {
+        self.one_line(b'-', text);
+    }
+
+    /// Line breaks become spaces, so that no text can end the line and forge another reply.
+    #[inline]
+    fn one_line(&mut self, kind: u8, text: &[u8]) {
+        self.bytes.push(kind);
+        self.bytes.extend(text.iter().map(|&b| if b == b'\r' || b == b'\n' { b' ' } else { b }));
+        self.bytes.extend_from_slice(b"\r\n");
+    }
+
+    #[inline]
+    pub fn int(&mut self, number: i64) {
+        header(&mut self.bytes, b':', number);
+    }
+
+    /// A length, a count or a rank.
+    #[inline]
+    pub fn count(&mut self, count: usize) {
+        self.int(count as i64);
+    }
+
+    /// 1 or 0 in both protocols, which is how most commands say yes or no.
+    #[inline]
+    pub fn flag(&mut self, yes: bool) {
+        self.int(yes.into());
+    }
+
+    /// A true boolean in RESP3; 1 or 0 in RESP2.
+    pub fn boolean(&mut self, yes: bool) {
+        match self.protocol {
+            Protocol::Resp2 => self.flag(yes),
+            Protocol::Resp3 => line(&mut self.bytes, b'#', if yes { b"t" } else { b"f" }),
+        }
+    }
+
+    #[inline]
+    pub fn bulk(&mut self, bytes: impl AsRef<[u8]>) {
+        bulk(&mut self.bytes, bytes.as_ref());
+    }
+
+    /// An integer as a bulk string.
+    #[inline]
+    pub fn bulk_int(&mut self, number: impl itoa::Integer) {
+        self.bulk(itoa::Buffer::new().format(number));
+    }
+
+    /// A bulk string of `len` bytes that `append` adds to the buffer, in as many pieces as it likes.
+    #[inline]
+    pub fn bulk_with(&mut self, len: usize, append: impl FnOnce(&mut Vec<u8>)) {
+        self.bytes.reserve(len + 32);
+        header(&mut self.bytes, b'$', len as i64);
+        let end = self.bytes.len() + len;
+        append(&mut self.bytes);
+        assert_eq!(self.bytes.len(), end, "a bulk string must have its declared length");
+        self.bytes.extend_from_slice(b"\r\n");
+    }
+
+    #[inline]
+    pub fn bulk_or_null(&mut self, bytes: Option<impl AsRef<[u8]>>) {
+        match bytes {
+            Some(bytes) => self.bulk(bytes),
+            None => self.null(),
+        }
+    }
+
+    /// An array of bulk strings.
+    pub fn bulks(
+        &mut self,
+        items: impl IntoIterator<Item: AsRef<[u8]>, IntoIter: ExactSizeIterator>,
+    ) {
+        let items = items.into_iter();
+        self.array(items.len());
+        items.for_each(|item| self.bulk(item));
+    }
+
+    #[inline]
+    pub fn double(&mut self, number: f64) {
+        self.double_text(DoubleText::default().format(number));
+    }
+
+    /// A double that the caller has spelled.
+    #[inline]
+    pub fn double_text(&mut self, text: &[u8]) {
+        match self.protocol {
+            Protocol::Resp2 => self.bulk(text),
+            Protocol::Resp3 => line(&mut self.bytes, b',', text),
+        }
+    }
+
+    /// Text for people, which a RESP3 client prints without quoting.
+    pub fn text(&mut self, text: impl AsRef<[u8]>) {
+        self.verbatim(b"txt", text.as_ref());
+    }
+
+    pub fn verbatim(&mut self, format: &[u8; 3], text: &[u8]) {
+        if !self.is_resp3() {
+            return self.bulk(text);
+        }
+        header(&mut self.bytes, b'=', text.len() as i64 + 4);
+        self.bytes.extend_from_slice(format);
+        line(&mut self.bytes, b':', text);
+    }
+
+    /// A missing string.
+    #[inline]
+    pub fn null(&mut self) {
+        self.bytes.extend_from_slice(self.choose(&b"$-1\r\n"[..], b"_\r\n"));
+    }
+
+    /// A missing array.
+    #[inline]
+    pub fn null_array(&mut self) {
+        self.bytes.extend_from_slice(self.choose(&b"*-1\r\n"[..], b"_\r\n"));
+    }
+
+    #[inline]
+    pub fn array(&mut self, len: usize) {
+        header(&mut self.bytes, b'*', len as i64);
+    }
+
+    /// A map; in RESP2, a flat array of twice the length.
+    #[inline]
+    pub fn map(&mut self, pairs: usize) {
+        let (kind, len) = self.choose((b'*', pairs * 2), (b'%', pairs));
+        header(&mut self.bytes, kind, len as i64);
+    }
+
+    #[inline]
+    pub fn set(&mut self, len: usize) {
+        let kind = self.choose(b'*', b'~');
+        header(&mut self.bytes, kind, len as i64);
+    }
+
+    /// A message that answers no request.
+    #[inline]
+    pub fn push(&mut self, len: usize) {
+        let kind = self.choose(b'*', b'>');
+        header(&mut self.bytes, kind, len as i64);
+    }
+
+    /// A list of pairs, each opened with [`Reply::pair`]: nested in RESP3, flat in RESP2.
+    #[inline]
+    pub fn pairs(&mut self, pairs: usize) {
+        self.array(self.choose(pairs * 2, pairs));
+    }
+
+    #[inline]
+    pub fn pair(&mut self) {
+        if self.is_resp3() {
+            self.array(2);
+        }
+    }
+
+    /// Leaves the header of an aggregate for later. Inner ones are resolved before outer ones.
+    #[inline]
+    pub fn defer(&mut self) -> Deferred {
+        Deferred(self.bytes.len())
+    }
+
+    /// Puts what `write_header` writes in the deferred place: `|reply| reply.array(n)`.
+    pub fn resolve(&mut self, place: Deferred, write_header: impl FnOnce(&mut Reply)) {
+        let end = self.bytes.len();
+        write_header(self);
+        let header_len = self.bytes.len() - end;
+        self.bytes[place.0..].rotate_right(header_len);
+    }
+
+    /// Appends replies that another writer has encoded in the same protocol.
+    #[inline]
+    pub fn raw(&mut self, encoded: &[u8]) {
+        self.bytes.extend_from_slice(encoded);
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
+    }
+
+    /// Takes back everything written since the writer had this length.
+    #[inline]
+    pub fn truncate(&mut self, len: usize) {
+        self.bytes.truncate(len);
+    }
+
+    #[inline]
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// The buffer, for whoever sends it.
+    #[inline]
+    pub fn buffer(&mut self) -> &mut Vec<u8> {
+        &mut self.bytes
+    }
+}
