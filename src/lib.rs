@@ -9,3 +9,7 @@ pub mod protocol;
 pub mod config;
 
 pub mod types;
+
+pub mod keyspace;
+
+pub mod commands;

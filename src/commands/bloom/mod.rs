@@ -1,0 +1,5 @@
+//! The bloom commands.
+
+use super::Command;
+
+pub const COMMANDS: &[&[Command]] = &[];

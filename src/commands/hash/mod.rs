@@ -1,0 +1,5 @@
+//! The hash commands.
+
+use super::Command;
+
+pub const COMMANDS: &[&[Command]] = &[];

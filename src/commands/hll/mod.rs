@@ -1,0 +1,5 @@
+//! The hll commands.
+
+use super::Command;
+
+pub const COMMANDS: &[&[Command]] = &[];

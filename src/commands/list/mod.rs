@@ -1,0 +1,5 @@
+//! The list commands.
+
+use super::Command;
+
+pub const COMMANDS: &[&[Command]] = &[];

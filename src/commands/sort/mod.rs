@@ -1,0 +1,5 @@
+//! The sort commands.
+
+use super::Command;
+
+pub const COMMANDS: &[&[Command]] = &[];

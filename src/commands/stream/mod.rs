@@ -1,0 +1,5 @@
+//! The stream commands.
+
+use super::Command;
+
+pub const COMMANDS: &[&[Command]] = &[];

@@ -1,0 +1,5 @@
+//! The string commands.
+
+use super::Command;
+
+pub const COMMANDS: &[&[Command]] = &[];

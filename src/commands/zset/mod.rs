@@ -1,0 +1,5 @@
+//! The zset commands.
+
+use super::Command;
+
+pub const COMMANDS: &[&[Command]] = &[];

@@ -1,0 +1,265 @@
+//! The key table of one database: entries, and the indexes that find them by address.
+//!
+//! This folder holds all of the keyspace's unsafe code. It rests on one invariant: each payload
+//! in `keys` and `expiring` is the address of a live entry that this table owns.
+#![allow(unsafe_code)]
+
+mod entry;
+mod slab;
+#[cfg(test)]
+mod tests;
+
+pub use entry::{Content, Entry, MAX_INLINE};
+
+use super::value::Value;
+use crate::base::cpu::prefetch;
+use crate::types::index::{self, Index, Position};
+use slab::Slab;
+
+/// Which keys to walk or sample.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Among {
+    All,
+    Expiring,
+}
+
+pub struct Table {
+    keys: Index,
+    /// The entries that have a deadline.
+    expiring: Index,
+    slab: Slab,
+}
+
+/// # Safety
+/// `address` is that of a live entry.
+unsafe fn hash_at(address: u64) -> u64 {
+    // SAFETY: the caller's promise.
+    index::hash(unsafe { Entry::at(address) }.key())
+}
+
+/// Compares short keys without a call to `memcmp`, which would cost more than the comparison.
+#[inline(always)]
+fn same_key(a: &[u8], b: &[u8]) -> bool {
+    match a.len() {
+        len if len != b.len() => false,
+        8..=16 => a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk(),
+        17..=32 => {
+            a.first_chunk::<16>() == b.first_chunk() && a.last_chunk::<16>() == b.last_chunk()
+        }
+        _ => a == b,
+    }
+}
+
+impl Default for Table {
+    fn default() -> Table {
+        Table { keys: Index::default(), expiring: Index::default(), slab: Slab::new() }
+    }
+}
+
+impl Table {
+    fn index(&self, among: Among) -> &Index {
+        match among {
+            Among::All => &self.keys,
+            Among::Expiring => &self.expiring,
+        }
+    }
+
+    /// `address` must be a payload of one of the indexes.
+    #[inline(always)]
+    fn entry(&self, address: u64) -> Entry<'_> {
+        // SAFETY: the invariant; and entries change only through `&mut self`.
+        unsafe { Entry::at(address) }
+    }
+
+    pub fn len(&self, among: Among) -> usize {
+        self.index(among).len()
+    }
+
+    /// Bytes that the table holds ready for new entries.
+    pub fn idle_bytes(&self) -> usize {
+        self.slab.idle_bytes()
+    }
+
+    pub fn index_bytes(&self, among: Among) -> usize {
+        self.index(among).heap_bytes()
+    }
+
+    #[inline]
+    pub fn prefetch_bucket(&self, hash: u64) {
+        self.keys.prefetch(hash);
+    }
+
+    /// Starts loading the entry that most likely has this hash.
+    #[inline]
+    pub fn prefetch_entry(&self, hash: u64) {
+        if let Some((_, address)) = self.keys.find(hash, |_| true) {
+            prefetch(address as usize as *const u8);
+            prefetch((address + 40) as usize as *const u8);
+        }
+    }
+
+    #[inline(always)]
+    fn find(&self, hash: u64, key: &[u8]) -> Option<(Position, u64)> {
+        self.keys.find(hash, |address| same_key(self.entry(address).key(), key))
+    }
+
+    #[inline(always)]
+    pub fn get(&self, hash: u64, key: &[u8]) -> Option<Entry<'_>> {
+        self.find(hash, key).map(|(_, address)| self.entry(address))
+    }
+
+    /// The place of `key`, whether or not it is there.
+    #[inline(always)]
+    pub fn place<'a>(&'a mut self, key: &'a [u8]) -> Place<'a> {
+        let hash = index::hash(key);
+        Place { found: self.find(hash, key), table: self, key, hash }
+    }
+
+    /// See [`Index::scan`].
+    pub fn scan<'a>(&'a self, among: Among, cursor: u64, mut visit: impl FnMut(Entry<'a>)) -> u64 {
+        self.index(among).scan(cursor, |address| visit(self.entry(address)))
+    }
+
+    pub fn random(&self, among: Among, rng: &mut fastrand::Rng) -> Option<Entry<'_>> {
+        self.index(among).random(rng).map(|address| self.entry(address))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Entry<'_>> {
+        self.keys.iter().map(|address| self.entry(address))
+    }
+}
+
+impl Drop for Table {
+    fn drop(&mut self) {
+        for address in self.keys.iter() {
+            // SAFETY: each entry is live, is met once, and is never looked at again.
+            unsafe {
+                let entry = Entry::at(address);
+                if let Err(value) = entry.content_part() {
+                    value.drop_in_place();
+                }
+                self.slab.free(entry.block(), entry.size());
+            }
+        }
+    }
+}
+
+/// Sole access to a table, at one key.
+pub struct Place<'a> {
+    table: &'a mut Table,
+    key: &'a [u8],
+    hash: u64,
+    found: Option<(Position, u64)>,
+}
+
+impl<'a> Place<'a> {
+    #[inline(always)]
+    pub fn key(&self) -> &'a [u8] {
+        self.key
+    }
+
+    #[inline(always)]
+    pub fn entry(&self) -> Option<Entry<'_>> {
+        self.found.map(|(_, address)| self.table.entry(address))
+    }
+
+    /// The inline string, to change in place; or else the value.
+    #[inline(always)]
+    pub fn content_mut(&mut self) -> Option<Result<&mut [u8], &mut Value>> {
+        let entry = self.entry()?;
+        entry.mark_edited();
+        // SAFETY: the result borrows `self`, which has the table to itself.
+        unsafe { Some(entry.content_part().map(|mut b| b.as_mut()).map_err(|mut v| v.as_mut())) }
+    }
+
+    /// Creates or overwrites the entry, and returns the value that it held unless that was inline.
+    #[inline(always)]
+    pub fn put(&mut self, content: Content, deadline_ms: Option<i64>, usage: u32) -> Option<Value> {
+        let inline_len = match content {
+            Content::Inline { bytes, .. } => Some(bytes.len()),
+            Content::Value(_) => None,
+        };
+        assert!(inline_len <= Some(MAX_INLINE));
+        let size = entry::size_for(self.key.len(), deadline_ms.is_some(), inline_len);
+        let Table { keys, expiring, slab } = &mut *self.table;
+        // SAFETY: the old value is moved out before its block is reused or freed. The block
+        // that is written has the right size, and both indexes get its address.
+        unsafe {
+            let old = self.found.map(|(_, address)| Entry::at(address));
+            let old_value = old.and_then(|old| old.content_part().err()).map(|value| value.read());
+            let listed = self.found.filter(|_| old.is_some_and(Entry::has_deadline));
+            let reused = old.filter(|old| old.size() == size).map(Entry::block);
+            let block = reused.unwrap_or_else(|| {
+                old.inspect(|old| slab.free(old.block(), old.size()));
+                slab.allocate(size)
+            });
+            let address =
+                Entry::write(block, self.key, reused.is_some(), deadline_ms, content, usage);
+            let position = match self.found {
+                Some((position, _)) if reused.is_some() => position,
+                Some((position, _)) => {
+                    keys.replace(position, address);
+                    position
+                }
+                None => keys.insert(self.hash, address, |other| hash_at(other)),
+            };
+            self.found = Some((position, address));
+            let (before, after) = (listed.map(|(_, old)| old), deadline_ms.map(|_| address));
+            if before != after {
+                relist(expiring, self.hash, before, after);
+            }
+            old_value
+        }
+    }
+
+    /// Removes the entry, and returns its value unless that was inline.
+    pub fn remove(&mut self) -> Option<Value> {
+        let (position, address) = self.found.take()?;
+        self.table.keys.remove(position);
+        // SAFETY: the entry leaves both indexes, and its value is moved out before it is freed.
+        unsafe {
+            let entry = Entry::at(address);
+            if entry.has_deadline() {
+                relist(&mut self.table.expiring, self.hash, Some(address), None);
+            }
+            let value = entry.content_part().err().map(|value| value.read());
+            self.table.slab.free(entry.block(), entry.size());
+            value
+        }
+    }
+
+    /// Changes the deadline of the entry, if there is one.
+    pub fn set_deadline(&mut self, deadline_ms: Option<i64>) {
+        let Some(entry) = self.entry() else { return };
+        let (usage, edited) = (entry.usage(), entry.is_edited());
+        if entry.has_deadline() == deadline_ms.is_some() {
+            // SAFETY: the entry has room for a deadline, and no reference covers it.
+            deadline_ms.inspect(|&ms| unsafe { entry.deadline_part().write_unaligned(ms) });
+            return;
+        }
+        let mut copy = [0; MAX_INLINE];
+        let content = match self.content_mut().expect("the entry was just seen") {
+            Ok(bytes) => {
+                copy[..bytes.len()].copy_from_slice(bytes);
+                Content::Inline { bytes: &copy[..bytes.len()], edited }
+            }
+            Err(value) => Content::Value(std::mem::replace(value, Value::List(Default::default()))),
+        };
+        self.put(content, deadline_ms, usage);
+    }
+}
+
+/// Replaces, adds or removes an entry's address in the index of expiring keys.
+///
+/// # Safety
+/// Every address in `expiring` but `before` is that of a live entry.
+unsafe fn relist(expiring: &mut Index, hash: u64, before: Option<u64>, after: Option<u64>) {
+    let listed = before.and_then(|before| expiring.find(hash, |address| address == before));
+    match (listed, after) {
+        (Some((position, _)), Some(after)) => expiring.replace(position, after),
+        (Some((position, _)), None) => expiring.remove(position),
+        // SAFETY: the caller's promise.
+        (None, Some(after)) => _ = expiring.insert(hash, after, |other| unsafe { hash_at(other) }),
+        (None, None) => {}
+    }
+}

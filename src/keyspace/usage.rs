@@ -1,0 +1,65 @@
+//! How a key has been used, in the 28 bits that its entry keeps for eviction.
+//!
+//! Usually they hold the time of the last use in sixteenths of a second, which wraps after 194
+//! days. Under an LFU policy they hold the minute of the last use above an 8-bit counter that
+//! climbs with the logarithm of the number of uses and falls while the key is idle.
+
+use crate::config::{Config, Victim};
+
+const TICKS_MASK: u32 = (1 << 28) - 1;
+const MINUTES_MASK: u32 = TICKS_MASK >> 8;
+
+/// A new key starts above zero, so that it is not evicted before it can be used again.
+const NEW_KEY_COUNT: u8 = 5;
+
+#[derive(Default)]
+pub struct Usage {
+    pub counts_uses: bool,
+    log_factor: u32,
+    decay_minutes: u32,
+    now_ticks: u32,
+    now_minutes: u32,
+}
+
+impl Usage {
+    pub fn configure(&mut self, config: &Config) {
+        self.counts_uses = config.maxmemory_policy.victim() == Some(Victim::LeastFrequent);
+        (self.log_factor, self.decay_minutes) = (config.lfu_log_factor, config.lfu_decay_time);
+    }
+
+    #[inline]
+    pub fn set_time(&mut self, now_ms: i64) {
+        self.now_ticks = (now_ms * 2 / 125) as u32 & TICKS_MASK;
+        self.now_minutes = (now_ms / 60_000) as u32 & MINUTES_MASK;
+    }
+
+    #[inline]
+    pub fn of_new_key(&self) -> u32 {
+        if self.counts_uses { self.with_count(NEW_KEY_COUNT) } else { self.now_ticks }
+    }
+
+    #[inline]
+    pub fn after_use(&self, usage: u32) -> u32 {
+        if self.counts_uses { self.counted(usage) } else { self.now_ticks }
+    }
+
+    fn counted(&self, usage: u32) -> u32 {
+        let count = self.count(usage);
+        let odds = u64::from(count.saturating_sub(NEW_KEY_COUNT)) * u64::from(self.log_factor);
+        self.with_count(count.saturating_add((fastrand::u64(..=odds) == 0).into()))
+    }
+
+    pub fn with_count(&self, count: u8) -> u32 {
+        self.now_minutes << 8 | u32::from(count)
+    }
+
+    pub fn count(&self, usage: u32) -> u8 {
+        let idle_minutes = self.now_minutes.wrapping_sub(usage >> 8) & MINUTES_MASK;
+        let decay = idle_minutes.checked_div(self.decay_minutes).unwrap_or(0);
+        (usage & 0xff).saturating_sub(decay) as u8
+    }
+
+    pub fn idle_ms(&self, usage: u32) -> u64 {
+        u64::from(self.now_ticks.wrapping_sub(usage) & TICKS_MASK) * 125 / 2
+    }
+}
