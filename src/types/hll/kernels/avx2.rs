@@ -55,6 +55,27 @@ fn spans_half(opcodes: __m256i, tails: u32) -> (__m256i, __m256i) {
     (low, _mm256_and_si256(heads, _mm256_and_si256(opcodes, _mm256_set1_epi8(63))))
 }
 
+/// Every lane of `carried` holds the sum so far.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn running_sum_half(carried: &mut __m256i, low: __m256i, high: __m256i) -> [__m256i; 2] {
+    // Interleaving works within each 128 bits, so the middle quarters change places first.
+    let low = _mm256_permute4x64_epi64::<0b11_01_10_00>(low);
+    let high = _mm256_permute4x64_epi64::<0b11_01_10_00>(high);
+    let mut parts = [_mm256_unpacklo_epi8(low, high), _mm256_unpackhi_epi8(low, high)];
+    for sums in &mut parts {
+        *sums = _mm256_add_epi16(*sums, _mm256_bslli_epi128::<2>(*sums));
+        *sums = _mm256_add_epi16(*sums, _mm256_bslli_epi128::<4>(*sums));
+        *sums = _mm256_add_epi16(*sums, _mm256_bslli_epi128::<8>(*sums));
+        let totals = _mm256_shuffle_epi8(*sums, _mm256_set1_epi16(15 << 8 | 14));
+        let swapped = _mm256_permute2x128_si256::<0x01>(totals, totals);
+        let earlier = _mm256_blend_epi32::<0xf0>(_mm256_setzero_si256(), swapped);
+        *sums = _mm256_add_epi16(_mm256_add_epi16(*sums, earlier), *carried);
+        *carried = _mm256_add_epi16(*carried, _mm256_add_epi16(totals, swapped));
+    }
+    parts
+}
+
 impl Lanes for Avx2 {
     type Bytes = [__m256i; 2];
 
@@ -128,6 +149,16 @@ impl Lanes for Avx2 {
             let two =
                 _mm_add_epi64(_mm256_castsi256_si128(four), _mm256_extracti128_si256::<1>(four));
             _mm_cvtsi128_si32(_mm_add_epi64(two, _mm_unpackhi_epi64(two, two))) as u32
+        }
+    }
+
+    #[inline(always)]
+    fn running_sum(self, start: u16, low: [__m256i; 2], high: [__m256i; 2]) -> [u16; 64] {
+        // SAFETY: `self` proves the instructions are there.
+        unsafe {
+            let mut carried = _mm256_set1_epi16(start as i16);
+            let first = running_sum_half(&mut carried, low[0], high[0]);
+            bytemuck::cast([first, running_sum_half(&mut carried, low[1], high[1])])
         }
     }
 

@@ -28,6 +28,26 @@ const fn regroup(to: u8, from: u8) -> [u8; 64] {
     indexes
 }
 
+#[inline]
+#[target_feature(enable = "avx512f,avx512bw")]
+fn running_sum_half(low: __m256i, high: __m256i) -> __m512i {
+    let high = _mm512_slli_epi16::<8>(_mm512_cvtepu8_epi16(high));
+    let mut sums = _mm512_or_si512(_mm512_cvtepu8_epi16(low), high);
+    sums = _mm512_add_epi16(sums, _mm512_bslli_epi128::<2>(sums));
+    sums = _mm512_add_epi16(sums, _mm512_bslli_epi128::<4>(sums));
+    sums = _mm512_add_epi16(sums, _mm512_bslli_epi128::<8>(sums));
+    // Each group of eight is done. Add the total of the group before, then of the two before that.
+    for last_of_earlier in
+        [[[0; 8], [7; 8], [15; 8], [23; 8]], [[0; 8], [0; 8], [7; 8], [15u16; 8]]]
+    {
+        // SAFETY: any 64 bytes are a vector.
+        let earlier = unsafe { _mm512_loadu_si512(last_of_earlier.as_ptr().cast()) };
+        let present = _mm512_test_epi16_mask(earlier, earlier);
+        sums = _mm512_add_epi16(sums, _mm512_maskz_permutexvar_epi16(present, earlier, sums));
+    }
+    sums
+}
+
 impl Lanes for Avx512 {
     type Bytes = __m512i;
 
@@ -95,6 +115,24 @@ impl Lanes for Avx512 {
             let zero = _mm512_setzero_si512();
             let high = _mm512_slli_epi64::<8>(_mm512_sad_epu8(high, zero));
             _mm512_reduce_add_epi64(_mm512_add_epi64(_mm512_sad_epu8(low, zero), high)) as u32
+        }
+    }
+
+    #[inline(always)]
+    fn running_sum(self, start: u16, low: __m512i, high: __m512i) -> [u16; 64] {
+        // SAFETY: `self` proves the instructions are there, and any bytes are integers.
+        unsafe {
+            let first = running_sum_half(_mm512_castsi512_si256(low), _mm512_castsi512_si256(high));
+            let first = _mm512_add_epi16(first, _mm512_set1_epi16(start as i16));
+            let second = running_sum_half(
+                _mm512_extracti64x4_epi64::<1>(low),
+                _mm512_extracti64x4_epi64::<1>(high),
+            );
+            let carried = _mm512_permutexvar_epi16(_mm512_set1_epi16(31), first);
+            std::mem::transmute::<[__m512i; 2], [u16; 64]>([
+                first,
+                _mm512_add_epi16(second, carried),
+            ])
         }
     }
 

@@ -40,6 +40,23 @@ fn add_lanes(vector: uint8x16x4_t) -> u32 {
     vaddvq_u16(vpadalq_u8(vpadalq_u8(sums, vector.2), vector.3)).into()
 }
 
+/// The running sum of 32 interleaved 16-bit lanes.
+#[inline]
+#[target_feature(enable = "neon")]
+fn running_sum_half(start: uint16x8_t, lanes: uint8x16x4_t) -> uint16x8x4_t {
+    let one = vreinterpretq_u16_u8(lanes.0);
+    let two = vaddq_u16(one, vreinterpretq_u16_u8(lanes.1));
+    let three = vaddq_u16(two, vreinterpretq_u16_u8(lanes.2));
+    let four = vaddq_u16(three, vreinterpretq_u16_u8(lanes.3));
+    let zero = vdupq_n_u16(0);
+    let mut earlier = vextq_u16::<7>(start, four);
+    earlier = vaddq_u16(earlier, vextq_u16::<7>(zero, earlier));
+    earlier = vaddq_u16(earlier, vextq_u16::<6>(zero, earlier));
+    earlier = vaddq_u16(earlier, vextq_u16::<4>(zero, earlier));
+    let add = |sums| vaddq_u16(earlier, sums);
+    uint16x8x4_t(add(one), add(two), add(three), add(four))
+}
+
 impl Lanes for Neon {
     type Bytes = uint8x16x4_t;
 
@@ -107,6 +124,20 @@ impl Lanes for Neon {
     fn sum(self, low: uint8x16x4_t, high: uint8x16x4_t) -> u32 {
         // SAFETY: `self` proves the instructions are there.
         unsafe { add_lanes(low) + 256 * add_lanes(high) }
+    }
+
+    #[inline(always)]
+    fn running_sum(self, start: u16, low: uint8x16x4_t, high: uint8x16x4_t) -> [u16; 64] {
+        let mut sums = [0; 64];
+        // SAFETY: `self` proves the instructions are there, and each store fills half of the array.
+        unsafe {
+            let first = running_sum_half(vdupq_n_u16(start), each!(vzip1q_u8(low, high)));
+            let second =
+                running_sum_half(vdupq_laneq_u16::<7>(first.3), each!(vzip2q_u8(low, high)));
+            vst4q_u16(sums.as_mut_ptr(), first);
+            vst4q_u16(sums.as_mut_ptr().add(32), second);
+        }
+        sums
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! The kernels, 64 bytes at a time.
 //!
 //! Everything here is inlined into a function compiled for one family of instructions. A closure
-//! that used `Lanes` might not be, so there are none.
+//! might not be, so none uses `Lanes`.
 //!
 //! A sparse body is read in blocks of 64 bytes without decoding it in order. Bit arithmetic on the
 //! bytes that look like heads tells heads from tails. Each byte then gets a span, such that the
@@ -29,6 +29,8 @@ pub trait Lanes: Copy {
     fn tally(self, counts: Self::Bytes, a: Self::Bytes, b: Self::Bytes) -> Self::Bytes;
     /// The sum of `low + 256 * high` over the lanes.
     fn sum(self, low: Self::Bytes, high: Self::Bytes) -> u32;
+    /// `start` plus that sum over the lanes up to and including each.
+    fn running_sum(self, start: u16, low: Self::Bytes, high: Self::Bytes) -> [u16; 64];
     /// Widens six-bit registers to bytes.
     fn unpack(self, packed: &[u8; 48]) -> Self::Bytes;
     fn pack(self, registers: Self::Bytes, packed: &mut [u8; 48]);
@@ -210,21 +212,7 @@ impl<L: Lanes> Block<L> {
     /// The running sum of the spans, up to and including each byte's.
     #[inline(always)]
     fn ends(&self, lanes: L) -> [u16; 64] {
-        const EACH: u64 = 0x0001_0001_0001_0001;
-        let (low, high) = (lanes.to_array(self.spans.0), lanes.to_array(self.spans.1));
-        let mut spans = [[0; 2]; 64];
-        for lane in 0..64 {
-            spans[lane] = [low[lane], high[lane]];
-        }
-        // A multiplication makes the running sum of four, and none is large enough to carry.
-        let mut fours: [u64; 16] = bytemuck::cast(spans);
-        let mut covered = self.covered as u64;
-        for four in &mut fours {
-            let sums = u64::from_le(*four).wrapping_mul(EACH);
-            *four = (sums + covered * EACH).to_le();
-            covered += sums >> 48;
-        }
-        bytemuck::cast(fours)
+        lanes.running_sum(self.covered as u16, self.spans.0, self.spans.1)
     }
 
     #[inline(always)]
@@ -253,9 +241,9 @@ pub fn locate<L: Lanes>(
     let ends = block.ends(lanes);
     let (mut lane, mut first) = (0u16, block.covered as u16);
     for end in ends {
-        let passed = u16::from_le(end) <= index as u16;
+        let passed = end <= index as u16;
         lane += u16::from(passed);
-        first = first.max(if passed { u16::from_le(end) } else { 0 });
+        first = first.max(if passed { end } else { 0 });
     }
     let mut place = Place { at: block.at + usize::from(lane), first: first.into() };
     if block.tails >> lane & 1 == 1 {
@@ -272,24 +260,38 @@ pub fn merge_sparse<L: Lanes>(
     body: &[u8],
 ) -> Result<(), SketchError> {
     let mut scan = Scan::new(lanes, body);
-    while let Some(block) = scan.next() {
-        let (ends, opcodes) = (block.ends(lanes), lanes.to_array(block.opcodes));
-        let values = block.values(lanes);
-        // Most runs are of one register, so the last of each is done apart, with no inner loop.
-        for lane in SetBits(values) {
-            let last = usize::from(u16::from_le(ends[lane])).wrapping_sub(1) % REGISTERS;
-            registers.0[last] = registers.0[last].max(Run::of_value(opcodes[lane]).value);
+    // Decoding is a long chain of vector steps, and the loops over values end unpredictably. In
+    // batches, the chains overlap instead of starting after each misprediction.
+    let mut batch = [(0, [0; 64], 0, 0); 8];
+    loop {
+        let mut filled = 0;
+        for slot in &mut batch {
+            let Some(block) = scan.next() else { break };
+            let values = block.values(lanes);
+            let longer = values & !lanes.matching(block.opcodes, 3, 0);
+            *slot = (block.at, block.ends(lanes), values, longer);
+            filled += 1;
         }
-        for lane in SetBits(values & !lanes.matching(block.opcodes, 3, 0)) {
-            let (run, end) = (Run::of_value(opcodes[lane]), usize::from(u16::from_le(ends[lane])));
-            for back in [2, run.len.min(3), run.len] {
+        for (at, ends, values, longer) in &batch[..filled] {
+            let opcodes = &body[*at..];
+            let mut raise = |lane: usize, back: usize| {
                 // A body that ends in a head can overrun by one before `finish` refuses it.
-                let register = &mut registers.0[(end - back) % REGISTERS];
-                *register = run.value.max(*register);
+                let register = &mut registers.0[(usize::from(ends[lane]) - back) % REGISTERS];
+                *register = Run::of_value(opcodes[lane]).value.max(*register);
+            };
+            // Most runs are of one register, so the last of each is done with no inner loop.
+            SetBits(*values).for_each(|lane| raise(lane, 1));
+            for lane in SetBits(*longer) {
+                let len = Run::of_value(opcodes[lane]).len;
+                for back in [2, len.min(3), len] {
+                    raise(lane, back);
+                }
             }
         }
+        if filled < batch.len() {
+            return scan.finish();
+        }
     }
-    scan.finish()
 }
 
 #[inline(always)]
