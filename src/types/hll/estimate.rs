@@ -12,7 +12,7 @@ pub fn count(histogram: &Histogram) -> Result<i64, SketchError> {
     if count < i64::MAX as f64 { Ok(count as i64) } else { Err(SketchError::Damaged) }
 }
 
-pub fn cardinality(histogram: &Histogram) -> f64 {
+fn cardinality(histogram: &Histogram) -> f64 {
     const ALPHA: f64 = 0.5 / std::f64::consts::LN_2;
     let m = REGISTERS as f64;
     let saturated = m * tau((m - f64::from(histogram[MAX_RANK])) / m);

@@ -7,7 +7,7 @@
 //! pair of sketches then depends only on how often each value is the lower of a pair, the higher,
 //! or both. It is maximised by damped Newton steps, and its curvature gives the standard error.
 
-use super::{Histogram, MAX_RANK, REGISTERS, Registers, estimate, kernels};
+use super::{Histogram, MAX_RANK, REGISTERS, Registers, SketchError, estimate, kernels};
 use crate::base::cpu::Simd;
 use std::array::from_fn;
 
@@ -25,15 +25,21 @@ const SHARED: usize = 2;
 /// Stands for a size of zero, at which the logarithms may not exist.
 const FLOOR: f64 = 1e-3;
 
-pub fn intersection(simd: Simd, first: &Registers, second: &Registers) -> Intersection {
+/// Fails for registers that cannot be counted.
+pub fn intersection(
+    simd: Simd,
+    first: &Registers,
+    second: &Registers,
+) -> Result<Intersection, SketchError> {
     let pairs = Pairs::count(simd, first, second);
-    let size = |histogram| estimate::cardinality(histogram).min(i64::MAX as f64);
-    let [first, second] = pairs.all.each_ref().map(size);
+    let size = |histogram| estimate::count(histogram).map(|count| count as f64);
+    let (first, second, union) =
+        (size(&pairs.all[0])?, size(&pairs.all[1])?, size(&pairs.union())?);
     let smaller = first.min(second);
     if smaller == 0.0 {
-        return Intersection { size: 0, standard_error: 0 };
+        return Ok(Intersection { size: 0, standard_error: 0 });
     }
-    let shared = (first + second - size(&pairs.union())).clamp(0.05 * smaller, 0.95 * smaller);
+    let shared = (first + second - union).clamp(0.05 * smaller, 0.95 * smaller);
     let (sizes, fit) = pairs.maximise([first - shared, second - shared, shared]);
 
     // The model takes the size itself to be Poisson, which adds the size to the variance (and
@@ -42,11 +48,11 @@ pub fn intersection(simd: Simd, first: &Registers, second: &Registers) -> Inters
     // The answer lies between zero and the smaller set, however little the registers say.
     let error =
         variance.map_or(f64::INFINITY, |variance| variance.max(0.0).sqrt()).min(smaller / 2.0);
-    Intersection {
+    Ok(Intersection {
         size: sizes[SHARED].round() as i64,
         // Rounded up, except that under 0.2 the estimate is exact more than 19 times in 20.
         standard_error: (error - 0.2).ceil() as i64,
-    }
+    })
 }
 
 /// Histograms of the pairs of registers. Entry 0 has a meaning only in `all`.
@@ -265,7 +271,7 @@ mod tests {
             let (nth, turn) = (trial % draws, trial / draws);
             let [a, b, x] = from_fn(|part| &sets[part][(nth + part * turn) % draws]);
             let (first, second) = (union_of(a, x), union_of(b, x));
-            let found = intersection(simd, &first, &second);
+            let found = intersection(simd, &first, &second).unwrap();
             let count = |registers: &Registers| registers.count(simd).unwrap();
             let subtracted = count(&first) + count(&second) - count(&union_of(&first, b));
             joint += ((found.size - truth) as f64).powi(2);
@@ -320,10 +326,10 @@ mod tests {
             let score = simulate(seed, *sizes, 1_000);
             println!("{sizes:?}: {score:.3?}");
             assert!(score.within_two_errors > 0.92, "seed {seed}");
-            assert!(
-                score.joint_rms_error < 1.05 * score.subtraction_rms_error + 0.1,
-                "seed {seed}"
-            );
+            // At an edge, subtraction can be right by default: a set that hides wholly under a
+            // larger one's registers is taken to be inside it.
+            let better = score.joint_rms_error < 0.85 * score.subtraction_rms_error;
+            assert!(better || edges.contains(sizes), "seed {seed}");
         }
     }
 
@@ -334,17 +340,22 @@ mod tests {
             let [only_a, only_b, both] = [a, b, x].map(|size| random_set(&mut rng, size));
             let found =
                 intersection(Simd::active(), &union_of(&only_a, &both), &union_of(&only_b, &both));
-            assert_eq!(found, Intersection { size: x as i64, standard_error: 0 }, "{a} {b} {x}");
+            assert_eq!(
+                found,
+                Ok(Intersection { size: x as i64, standard_error: 0 }),
+                "{a} {b} {x}"
+            );
         }
     }
 
     #[test]
-    fn impossible_registers_give_an_answer_in_range() {
-        let filled = [0, 1, 50, 51, 63].map(|value| Registers([value; REGISTERS]));
+    fn extreme_registers_give_an_answer_in_range_or_an_error() {
+        let filled = [0, 1, 49, 51, 63].map(|value| Registers([value; REGISTERS]));
         for first in &filled {
             for second in &filled {
                 let found = intersection(Simd::active(), first, second);
-                assert!(found.size >= 0 && found.standard_error >= 0, "{found:?}");
+                assert_eq!(found.is_err(), first.0[0].max(second.0[0]) > 49);
+                assert!(found.iter().all(|found| found.size >= 0 && found.standard_error >= 0));
             }
         }
     }

@@ -28,7 +28,7 @@ mod sparse;
 #[cfg(test)]
 mod tests;
 
-use crate::base::cpu::Simd;
+use crate::base::cpu::{self, Simd};
 use hash::Observation;
 pub use joint::{Intersection, intersection};
 pub use registers::Registers;
@@ -42,7 +42,7 @@ const MAX_RANK: usize = 64 - INDEX_BITS as usize + 1;
 pub const HEADER_LEN: usize = 16;
 const DENSE_LEN: usize = HEADER_LEN + dense::BODY_LEN;
 /// No longer string is a sound sketch: the longest opcode has two bytes and covers a register.
-pub const MAX_LEN: usize = HEADER_LEN + 2 * REGISTERS;
+const MAX_LEN: usize = HEADER_LEN + 2 * REGISTERS;
 /// A sketch of nothing.
 pub const EMPTY: &[u8] = b"HYLL\x01\0\0\0\0\0\0\0\0\0\0\x80\x7f\xff";
 
@@ -120,6 +120,7 @@ impl<'a> Sketch<'a> {
     }
 
     /// Estimates the number of distinct elements from the registers.
+    #[inline(never)]
     pub fn count(self, simd: Simd) -> Result<i64, SketchError> {
         if !self.is_dense() {
             return estimate::count(&kernels::sparse_histogram(simd, self.body())?);
@@ -148,6 +149,18 @@ pub fn store_count(sketch: &mut [u8], count: i64) {
 #[inline]
 fn mark_stale(sketch: &mut [u8]) {
     sketch[HEADER_LEN - 1] |= STALE;
+}
+
+/// Starts loading what adding `element` would read first. Nothing of `sketch` is read here.
+#[inline]
+pub fn prefetch(sketch: &[u8], element: &[u8]) {
+    if sketch.len() == DENSE_LEN {
+        cpu::prefetch(sketch);
+        cpu::prefetch(&sketch[HEADER_LEN + Observation::of(element).index * 6 / 8]);
+    } else {
+        // The processor follows a longer scan by itself.
+        sketch.iter().step_by(64).take(8).for_each(|byte| cpu::prefetch(byte));
+    }
 }
 
 /// Adds elements to a sketch, and says whether any register changed. A sparse sketch turns dense
