@@ -18,6 +18,11 @@ pub fn datasets() -> Vec<Dataset> {
             Row::rate("bloom/add", "BF.ADD, filling that filter", |r| cmd!["BF.ADD", "seen", any(r, "item:", usize::MAX >> 24)])
                 .fixed_run(MILLION, empty_filter).alone(),
         ]),
+        Dataset::empty([
+            Row::rate("bloom/add-growing", "BF.ADD, growing 100 default filters 100-fold", |r| {
+                cmd!["BF.ADD", any(r, "seen:", 100), any(r, "item:", usize::MAX >> 24)]
+            }).fixed_run(MILLION, |load| load.run("FLUSHALL SYNC")).alone(),
+        ]),
     ]
 }
 

@@ -112,11 +112,11 @@ impl Bloom {
         self.0.stages.iter().enumerate().rev().any(|(nth, stage)| stage.contains(nth, item))
     }
 
-    /// Starts loading the lines that an item would have in the newest stage.
+    /// Starts loading an item's lines in the newest stages, which hold most of the bits.
     #[inline]
     pub fn prefetch(&self, item: Fingerprint) {
-        let nth = self.0.stages.len() - 1;
-        self.0.stages[nth].prefetch(nth, item);
+        let newest = self.0.stages.iter().enumerate().rev().take(3);
+        newest.for_each(|(nth, stage)| stage.prefetch(nth, item));
     }
 
     /// Adds an item that the filter does not [contain](Bloom::contains).
@@ -132,16 +132,17 @@ impl Bloom {
         Ok(())
     }
 
+    /// Fails as [`Bloom::insert`] would, without needing to change the filter.
+    #[inline]
+    pub fn check_room(&self) -> Result<(), Full> {
+        if self.0.items == self.0.capacity { self.0.next_stage().map(drop) } else { Ok(()) }
+    }
+
     #[cold]
     fn grow(&mut self) -> Result<(), Full> {
-        if self.0.spec.expansion == 0 {
-            return Err(Full::Fixed);
-        }
-        let shape = self.0.spec.stage_shape(self.0.stages.len()).ok_or(Full::AtLimit)?;
-        let capacity = self.0.capacity_with(shape).ok_or(Full::AtLimit)?;
-        let stage = Stage::new(shape).ok_or(Full::AtLimit)?;
+        let (shape, capacity) = self.0.next_stage()?;
         let filter = Arc::make_mut(&mut self.0);
-        filter.stages.push(stage);
+        filter.stages.push(Stage::new(shape).expect("the shape is within the limits"));
         filter.capacity = capacity;
         Ok(())
     }
@@ -177,6 +178,16 @@ impl Filter {
 
     fn overhead_bytes(&self) -> usize {
         size_of::<Filter>() + self.stages.iter().map(Stage::overhead_bytes).sum::<usize>()
+    }
+
+    /// The shape of one more stage, and the capacity with it.
+    #[cold]
+    fn next_stage(&self) -> Result<(Shape, u64), Full> {
+        if self.spec.expansion == 0 {
+            return Err(Full::Fixed);
+        }
+        let shape = self.spec.stage_shape(self.stages.len()).ok_or(Full::AtLimit)?;
+        Ok((shape, self.capacity_with(shape).ok_or(Full::AtLimit)?))
     }
 
     /// The capacity after one more stage, unless that stage would pass a limit.
