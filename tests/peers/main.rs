@@ -5,5 +5,6 @@ mod support;
 
 mod comparison;
 mod geonames;
+mod hll;
 mod random;
 mod recordings;
