@@ -1,5 +1,56 @@
 //! The list commands.
 
-use super::Command;
+mod ends;
+mod inside;
+mod moving;
 
-pub const COMMANDS: &[&[Command]] = &[];
+use super::{Command, Context};
+use crate::keyspace::ValueRef;
+use crate::protocol::Reply;
+use crate::types::list::{End, ListLimit, Walk};
+use crate::types::packed::Item;
+
+pub const COMMANDS: &[&[Command]] = &[ends::COMMANDS, moving::COMMANDS, inside::COMMANDS];
+
+const ENDS: &[(&str, End)] = &[("LEFT", End::Front), ("RIGHT", End::Back)];
+
+#[inline]
+pub(super) fn limit(cx: &Context) -> ListLimit {
+    ListLimit::from_setting(cx.config.list_max_listpack_size.into())
+}
+
+fn push_event(end: End) -> &'static str {
+    end.pick("lpush", "rpush")
+}
+
+fn pop_event(end: End) -> &'static str {
+    end.pick("lpop", "rpop")
+}
+
+fn prefetch_front(value: ValueRef, _: &[&[u8]]) {
+    if let ValueRef::List(list) = value {
+        list.prefetch(End::Front);
+    }
+}
+
+fn prefetch_back(value: ValueRef, _: &[&[u8]]) {
+    if let ValueRef::List(list) = value {
+        list.prefetch(End::Back);
+    }
+}
+
+#[inline(always)]
+pub(super) fn reply_item(reply: &mut Reply, item: Item) {
+    match item {
+        Item::Text(text) => reply.bulk(text),
+        Item::Int(number) => reply.bulk_int(number),
+    }
+}
+
+/// Writes an array of the first `count` elements of a walk that has that many.
+fn reply_elements(reply: &mut Reply, walk: Walk, count: usize) {
+    reply.array(count);
+    for item in walk.take(count) {
+        reply_item(reply, item);
+    }
+}

@@ -14,6 +14,7 @@ use smallvec::SmallVec;
 
 use super::End;
 use super::entry::{Entries, Entry, same};
+use crate::base::cpu::prefetch;
 use crate::types::packed::{Buffer, Item};
 
 /// The most that the entries of a block of several elements may take.
@@ -69,6 +70,12 @@ impl Block {
     #[inline]
     pub fn heap_bytes(&self) -> usize {
         self.buffer.heap_bytes()
+    }
+
+    #[inline]
+    pub fn prefetch(&self, end: End) {
+        self.buffer.prefetch();
+        prefetch(self.buffer.as_ptr().wrapping_add(end.pick(self.span().start, self.span().end)));
     }
 
     /// Whether, as part of a chain, the block should take `more_bytes` of entries.
@@ -138,7 +145,7 @@ impl Block {
 
     /// Moves to the smallest buffer that holds `bytes` of entries, with all its room at `end`.
     fn reallocate(&mut self, bytes: usize, end: End) {
-        let capacity = capacity_for(bytes + 1);
+        let capacity = Buffer::capacity_for(bytes + 1);
         let start = end.pick(capacity - 1 - self.bytes(), 0);
         let mut buffer = Buffer::default();
         let run = self.run();
@@ -172,7 +179,7 @@ impl Block {
 
     /// Gives back all the room that the allocator would take back.
     pub fn shrink_to_fit(&mut self) {
-        if capacity_for(self.bytes() + 1) < self.buffer.len() {
+        if Buffer::capacity_for(self.bytes() + 1) < self.buffer.len() {
             self.reallocate(self.bytes(), End::Back);
         }
     }
@@ -325,10 +332,4 @@ impl Matches {
     pub fn count(&self) -> usize {
         self.offsets.len()
     }
-}
-
-/// The longest buffer that takes the same allocation as one of `len` bytes.
-fn capacity_for(len: usize) -> usize {
-    let bytes = len + OVERHEAD_BYTES - 1;
-    bytes.next_multiple_of(((1 << bytes.ilog2()) / 4).max(16)) - (OVERHEAD_BYTES - 1)
 }

@@ -116,6 +116,13 @@ impl Chain {
     }
 
     #[inline]
+    pub fn prefetch(&self, end: End) {
+        if let Some(place) = self.outermost(end) {
+            self.block(place).prefetch(end);
+        }
+    }
+
+    #[inline]
     fn block(&self, place: Place) -> &Block {
         &self.pages[place.page].shared[place.slot].shared
     }

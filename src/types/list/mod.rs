@@ -114,6 +114,25 @@ impl List {
         self.len() == 0
     }
 
+    /// Starts loading what a command at `end` reads first.
+    #[inline]
+    pub fn prefetch(&self, end: End) {
+        match &self.0 {
+            Form::Small(block) => block.prefetch(end),
+            Form::Large(chain) => chain.prefetch(end),
+        }
+    }
+
+    /// The element at `end` of a list that is not empty.
+    #[inline(always)]
+    pub fn outermost(&self, end: End) -> Item<'_> {
+        let mut entries = match &self.0 {
+            Form::Small(block) => block.entries(end),
+            Form::Large(chain) => chain.walk(end, 0).1,
+        };
+        entries.next().expect("a stored list is not empty")
+    }
+
     pub fn iter(&self) -> Walk<'_> {
         self.walk(End::Front, 0)
     }

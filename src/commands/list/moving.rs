@@ -1,0 +1,118 @@
+//! Moving an element from one list to another.
+
+use smallvec::SmallVec;
+
+use super::{ENDS, limit, pop_event, push_event};
+use crate::commands::common::timeout_seconds;
+use crate::commands::table::GROW;
+use crate::commands::{Args, Command, Context, Flags, KeyUse, Keys, Result};
+use crate::keyspace::Type;
+use crate::types::list::{End, List};
+use crate::types::packed::Item;
+
+pub const COMMANDS: &[Command] = &[
+    Command::new("lmove", 5, GROW, |cx, mut args| Move::with_ends(&mut args)?.now(cx))
+        .key(KeyUse::POPS)
+        .keys(Keys::at(2), KeyUse::INSERTS)
+        .doc(
+            "source destination <LEFT | RIGHT> <LEFT | RIGHT>",
+            "Moves an element from an end of one list to an end of another.",
+        ),
+    Command::new("rpoplpush", 3, GROW, |cx, mut args| Move::tail_to_head(&mut args)?.now(cx))
+        .key(KeyUse::POPS)
+        .keys(Keys::at(2), KeyUse::INSERTS)
+        .doc("source destination", "Moves the tail of one list to the head of another."),
+    Command::new("blmove", 6, GROW, blmove)
+        .also(Flags::BLOCKING)
+        .key(KeyUse::POPS)
+        .keys(Keys::at(2), KeyUse::INSERTS)
+        .doc(
+            "source destination <LEFT | RIGHT> <LEFT | RIGHT> timeout",
+            "Moves an element from an end of one list to an end of another, or waits.",
+        ),
+    Command::new("brpoplpush", 4, GROW, brpoplpush)
+        .also(Flags::BLOCKING)
+        .key(KeyUse::POPS)
+        .keys(Keys::at(2), KeyUse::INSERTS)
+        .doc(
+            "source destination timeout",
+            "Moves the tail of one list to the head of another, or waits.",
+        ),
+];
+
+struct Move<'a> {
+    source: &'a [u8],
+    destination: &'a [u8],
+    from: End,
+    to: End,
+}
+
+impl<'a> Move<'a> {
+    fn tail_to_head(args: &mut Args<'a>) -> Result<Move<'a>> {
+        Ok(Move {
+            source: args.word()?,
+            destination: args.word()?,
+            from: End::Back,
+            to: End::Front,
+        })
+    }
+
+    fn with_ends(args: &mut Args<'a>) -> Result<Move<'a>> {
+        let keys = Move::tail_to_head(args)?;
+        Ok(Move { from: args.one_of(ENDS)?, to: args.one_of(ENDS)?, ..keys })
+    }
+
+    /// Says whether there was a source. The push is announced before the pop, as in Redis.
+    fn attempt(&self, cx: &mut Context) -> Result<bool> {
+        let (&Move { source, destination, from, to }, limit) = (self, limit(cx));
+        let Some(mut list) = cx.db.write::<List>(source, pop_event(from))? else {
+            return Ok(false);
+        };
+        let element = list.outermost(from).with_bytes(SmallVec::<[u8; 128]>::from_slice);
+        if source == destination {
+            list.discard(from, 1, limit);
+            list.push(to, Item::new(&element), limit);
+            list.announce(push_event(to));
+        } else {
+            drop(list);
+            let mut list = cx.db.write_or_create::<List>(destination, push_event(to))?;
+            list.push(to, Item::new(&element), limit);
+            drop(list);
+            let mut list = cx.db.write::<List>(source, pop_event(from))?.expect("found above");
+            list.discard(from, 1, limit);
+        }
+        cx.reply.bulk(element);
+        Ok(true)
+    }
+
+    fn now(&self, cx: &mut Context) -> Result {
+        if !self.attempt(cx)? {
+            cx.reply.null();
+        }
+        Ok(())
+    }
+
+    /// A move is logged as the command `logged_as`, with the same arguments but for the timeout.
+    fn or_wait(&self, cx: &mut Context, mut args: Args, logged_as: &[u8]) -> Result {
+        let timeout = timeout_seconds(args.word()?, cx.db.now_ms())?;
+        if self.attempt(cx)? {
+            let mut words = SmallVec::<[&[u8]; 5]>::from_slice(&args.all()[..args.all().len() - 1]);
+            words[0] = logged_as;
+            cx.log.record(&words);
+        } else if cx.may_block {
+            cx.block(&[self.source], Type::List, timeout);
+        } else {
+            // Redis gives a null string here, though a null array on timeout.
+            cx.reply.null();
+        }
+        Ok(())
+    }
+}
+
+fn blmove(cx: &mut Context, mut args: Args) -> Result {
+    Move::with_ends(&mut args)?.or_wait(cx, args, b"LMOVE")
+}
+
+fn brpoplpush(cx: &mut Context, mut args: Args) -> Result {
+    Move::tail_to_head(&mut args)?.or_wait(cx, args, b"RPOPLPUSH")
+}

@@ -1,0 +1,124 @@
+//! The patterns of BY and GET, which name a value for each element.
+
+use std::borrow::Cow;
+
+use crate::base::number::parse_f64;
+use crate::keyspace::{Keyspace, ValueRef};
+use crate::protocol::Reply;
+use crate::types::packed::Item;
+use crate::types::string::StrRef;
+
+/// How many keys are asked of memory before the first of them is read.
+const LOOKAHEAD: usize = 16;
+
+#[derive(Clone, Copy)]
+pub enum Pattern<'a> {
+    /// `#`: the element itself.
+    Element,
+    /// No `*`, so it names nothing.
+    Constant,
+    /// `prefix*suffix` names a string, and `prefix*suffix->field` a field of a hash.
+    Key { prefix: &'a [u8], suffix: &'a [u8], field: Option<Item<'a>> },
+}
+
+/// What a pattern names.
+#[derive(Clone, Copy)]
+pub enum Found<'a> {
+    Nothing,
+    Item(Item<'a>),
+    /// A string that is not stored in one piece.
+    Scattered(StrRef<'a>),
+}
+
+impl<'a> Pattern<'a> {
+    pub fn parse(text: &'a [u8]) -> Pattern<'a> {
+        let Some(star) = memchr::memchr(b'*', text) else {
+            return if text == b"#" { Pattern::Element } else { Pattern::Constant };
+        };
+        let (prefix, rest) = (&text[..star], &text[star + 1..]);
+        match memchr::memmem::find(rest, b"->").filter(|arrow| arrow + 2 < rest.len()) {
+            Some(arrow) => {
+                let field = Some(Item::new(&rest[arrow + 2..]));
+                Pattern::Key { prefix, suffix: &rest[..arrow], field }
+            }
+            None => Pattern::Key { prefix, suffix: rest, field: None },
+        }
+    }
+
+    pub fn reads_keys(&self) -> bool {
+        matches!(self, Pattern::Key { .. })
+    }
+
+    /// What the pattern names for each of `elements`.
+    pub fn look_up<'d>(self, db: &'d Keyspace, elements: &[Item<'d>]) -> Vec<Found<'d>> {
+        let (prefix, suffix, field) = match self {
+            Pattern::Element => return elements.iter().copied().map(Found::Item).collect(),
+            Pattern::Constant => return vec![Found::Nothing; elements.len()],
+            Pattern::Key { prefix, suffix, field } => (prefix, suffix, field),
+        };
+        let mut found = Vec::with_capacity(elements.len());
+        let mut keys: [Vec<u8>; LOOKAHEAD] = Default::default();
+        for batch in elements.chunks(LOOKAHEAD) {
+            for (key, element) in keys.iter_mut().zip(batch) {
+                key.clear();
+                key.extend_from_slice(prefix);
+                element.with_bytes(|bytes| key.extend_from_slice(bytes));
+                key.extend_from_slice(suffix);
+                db.prefetch(key);
+            }
+            found.extend(keys[..batch.len()].iter().map(|key| read(db, key, field)));
+        }
+        found
+    }
+}
+
+fn read<'d>(db: &'d Keyspace, key: &[u8], field: Option<Item>) -> Found<'d> {
+    match (db.get(key).map(|entry| entry.value()), field) {
+        (Some(ValueRef::Str(string)), None) => {
+            string.as_flat().map_or(Found::Scattered(string), |text| Found::Item(Item::Text(text)))
+        }
+        (Some(ValueRef::Hash(hash)), Some(field)) => hash
+            .record(field)
+            .filter(|record| record.deadline_ms.is_none_or(|deadline| deadline >= db.now_ms()))
+            .map_or(Found::Nothing, |record| Found::Item(record.value)),
+        _ => Found::Nothing,
+    }
+}
+
+impl<'a> Found<'a> {
+    pub fn text_len(self) -> usize {
+        match self {
+            Found::Nothing => 0,
+            Found::Item(item) => item.text_len(),
+            Found::Scattered(string) => string.len(),
+        }
+    }
+
+    pub fn text(self) -> Option<Cow<'a, [u8]>> {
+        match self {
+            Found::Nothing => None,
+            Found::Item(Item::Text(text)) => Some(text.into()),
+            Found::Item(number) => Some(number.to_vec().into()),
+            Found::Scattered(string) => Some(string.to_bytes()),
+        }
+    }
+
+    /// Nothing weighs zero. `None` if the value is not a number.
+    #[inline]
+    pub fn weight(self) -> Option<f64> {
+        match self {
+            Found::Item(Item::Int(number)) => Some(number as f64),
+            _ => self.text().map_or(Some(0.0), |text| parse_f64(&text)),
+        }
+    }
+
+    pub fn reply(self, reply: &mut Reply) {
+        match self {
+            Found::Nothing => reply.null(),
+            Found::Item(item) => crate::commands::list::reply_item(reply, item),
+            Found::Scattered(string) => {
+                reply.bulk_with(string.len(), |out| string.append_to(0..string.len(), out));
+            }
+        }
+    }
+}
