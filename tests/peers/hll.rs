@@ -14,7 +14,8 @@ fn a_hundred_million_elements_give_the_count_and_bytes_of_redis() {
     let mut request = Vec::new();
     let elements = (0..PER_COMMAND).map(|place| format!("####{place:04}"));
     elements.fold(cmd!["PFADD", "h"], |command, element| command.arg(element)).encode(&mut request);
-    let blanks = Vec::from_iter((0..request.len()).filter(|at| request[*at..].starts_with(b"####")));
+    let blanks =
+        Vec::from_iter((0..request.len()).filter(|at| request[*at..].starts_with(b"####")));
 
     for number in 0..COMMANDS {
         let digits = format!("{number:04}");
