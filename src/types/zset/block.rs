@@ -19,11 +19,21 @@ use triomphe::Arc;
 
 use super::Entry;
 use crate::base::cpu::prefetch;
+use crate::base::memory::size_class;
 
 const WORD_BYTES: usize = 8;
 const HEADER_BYTES: usize = size_of::<Header>();
 const REFERENCE_COUNT_BYTES: usize = size_of::<usize>();
 const CACHE_LINE_BYTES: usize = 64;
+
+/// What an entry of a node takes beside its member.
+pub const ENTRY_BYTES: usize = size_of::<f64>() + 3;
+
+/// Larger nodes make each write move more bytes; smaller ones make a range cross more of them.
+const NODE_BYTES: usize = if cfg!(test) { 256 } else { 2048 };
+
+/// The bytes of entries that fill a node.
+pub const NODE_ROOM: usize = NODE_BYTES - REFERENCE_COUNT_BYTES - HEADER_BYTES;
 
 /// The most entries, and the most bytes before the last member, that the layout can address.
 pub const ADDRESSABLE: usize = u16::MAX as usize;
@@ -87,8 +97,7 @@ impl Header {
     /// The words to allocate: all of the allocator's size class that holds the contents.
     fn words(self) -> usize {
         let bytes = REFERENCE_COUNT_BYTES + self.columns().end;
-        let step = (bytes.next_power_of_two() / 8).clamp(16, 4096);
-        (bytes.next_multiple_of(step) - REFERENCE_COUNT_BYTES) / WORD_BYTES
+        (size_class(bytes) - REFERENCE_COUNT_BYTES) / WORD_BYTES
     }
 
     #[inline]
@@ -108,32 +117,7 @@ pub struct Block(Arc<[u64]>);
 impl Block {
     /// An empty block with room for a first short entry.
     pub fn new(width: Width) -> Block {
-        let header = Header { member_bytes: 0, len: 0, score_bytes: width as u16 };
-        Block::allocate(&[cast(header)], 5)
-    }
-
-    /// A block of entries that are already in order, each with its tag.
-    pub fn from_sorted<'a>(
-        entries: impl Iterator<Item = (Entry<'a>, u8)> + Clone,
-        width: Width,
-    ) -> Block {
-        let (len, member_bytes) = entries
-            .clone()
-            .fold((0, 0), |(len, bytes), ((member, _), _)| (len + 1, bytes + member.len()));
-        let header =
-            Header { score_bytes: width as u16, ..Header::zeroed() }.resized(len, member_bytes);
-        let columns = header.columns();
-        let mut block = Block::allocate(&[cast(header)], header.words());
-        let bytes = block.edit(header);
-        let mut start = 0;
-        for (position, ((member, score), tag)) in entries.enumerate() {
-            header.write_score(bytes, position, score);
-            starts_mut(bytes, &columns)[position] = narrow(start);
-            bytes[columns.tags + position] = tag;
-            bytes[columns.members + start..][..member.len()].copy_from_slice(member);
-            start += member.len();
-        }
-        block
+        Block::allocate(&[cast(Header { score_bytes: width as u16, ..Header::zeroed() })], 5)
     }
 
     fn allocate(contents: &[u64], words: usize) -> Block {
@@ -180,6 +164,12 @@ impl Block {
         self.header().member_bytes as usize
     }
 
+    /// The bytes that a node's entries take, to set against [`NODE_ROOM`].
+    #[inline]
+    pub fn load(&self) -> usize {
+        self.len() * ENTRY_BYTES + self.member_bytes()
+    }
+
     pub fn heap_bytes(&self) -> usize {
         REFERENCE_COUNT_BYTES + self.0.len() * WORD_BYTES
     }
@@ -187,13 +177,10 @@ impl Block {
     /// Asks for the first `sixteenths` of the block at once, without waiting for its header.
     #[inline]
     pub fn prefetch(&self, sixteenths: usize) {
-        let words = self.0.len().min(512) * sixteenths / 16;
-        for word in self.0[..words].iter().step_by(CACHE_LINE_BYTES / WORD_BYTES) {
-            prefetch(word);
-        }
+        prefetch_all(&self.0[..self.0.len().min(NODE_BYTES / WORD_BYTES) * sixteenths / 16]);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn view(&self) -> View<'_> {
         let header = self.header();
         let columns = header.columns();
@@ -212,29 +199,49 @@ impl Block {
     }
 
     /// Puts an entry at `position`, which must be its place in the order.
-    pub fn insert(&mut self, position: usize, (member, score): Entry, tag: u8) {
-        let width = Width::of(score);
+    pub fn insert(&mut self, position: usize, entry: Entry, tag: u8) {
+        let width = Width::of(entry.1);
         if width as u16 > self.header().score_bytes {
-            *self = Block::from_sorted(self.view().tagged(0..self.len()), width);
+            let narrow = std::mem::replace(self, Block::new(width));
+            let view = narrow.view();
+            self.insert_run(0, view.entries(0..view.len()).zip(view.tags.iter().copied()));
         }
-        let old = self.header();
-        let new = old.resized(self.len() + 1, self.member_bytes() + member.len());
-        let (from, to) = (old.columns(), new.columns());
-        let start = self.view().start(position);
-        let cuts = cuts(old, position, start);
-        let score_bytes = usize::from(old.score_bytes);
-        let bytes = self.edit(new);
-        bytes.copy_within(cuts[3]..from.end, cuts[3] + score_bytes + 3 + member.len());
-        bytes.copy_within(cuts[2]..cuts[3], cuts[2] + score_bytes + 3);
-        bytes.copy_within(cuts[1]..cuts[2], cuts[1] + score_bytes + 2);
-        bytes.copy_within(cuts[0]..cuts[1], cuts[0] + score_bytes);
+        self.insert_run(position, iter::once((entry, tag)));
+    }
 
-        new.write_score(bytes, position, score);
-        bytes[to.tags + position] = tag;
-        bytes[to.members + start..][..member.len()].copy_from_slice(member);
-        let starts = &mut starts_mut(bytes, &to)[position..];
-        starts[0] = narrow(start);
-        starts[1..].iter_mut().for_each(|start| *start += member.len() as u16);
+    /// Puts tagged entries at `position`, which must be their place in the order. The block must
+    /// be wide enough for their scores.
+    #[inline]
+    pub fn insert_run<'a>(
+        &mut self,
+        position: usize,
+        entries: impl Iterator<Item = (Entry<'a>, u8)> + Clone,
+    ) {
+        let (count, member_bytes) = entries
+            .clone()
+            .fold((0, 0), |(count, bytes), ((member, _), _)| (count + 1, bytes + member.len()));
+        let old = self.header();
+        let new = old.resized(self.len() + count, self.member_bytes() + member_bytes);
+        let mut start = self.view().start(position);
+        let from = cuts(old, position, start);
+        let to = cuts(new, position + count, start + member_bytes);
+        let bytes = self.edit(new);
+        bytes.copy_within(from[3]..old.columns().end, to[3]);
+        for column in (0..3).rev() {
+            bytes.copy_within(from[column]..from[column + 1], to[column]);
+        }
+
+        let columns = new.columns();
+        for (position, ((member, score), tag)) in (position..).zip(entries) {
+            new.write_score(bytes, position, score);
+            starts_mut(bytes, &columns)[position] =
+                start.try_into().expect("a member starts in a block's first 64 KiB");
+            bytes[columns.tags + position] = tag;
+            bytes[columns.members + start..][..member.len()].copy_from_slice(member);
+            start += member.len();
+        }
+        let later = &mut starts_mut(bytes, &columns)[position + count..];
+        later.iter_mut().for_each(|start| *start += member_bytes as u16);
     }
 
     pub fn remove(&mut self, positions: Range<usize>) {
@@ -256,8 +263,7 @@ impl Block {
         starts.iter_mut().for_each(|start| *start -= gone.len() as u16);
 
         // The margin keeps a block on the edge of a size class from moving back and forth.
-        let used = new.columns().end;
-        if used + used / 3 + 64 < self.0.len() * WORD_BYTES {
+        if new.resized(self.len() + 2, self.member_bytes() * 17 / 16 + 8).words() < self.0.len() {
             self.reallocate(new.words());
         }
     }
@@ -275,6 +281,11 @@ impl Block {
     }
 }
 
+#[inline]
+pub fn prefetch_all<T>(items: &[T]) {
+    items.iter().step_by(CACHE_LINE_BYTES / size_of::<T>()).for_each(|item| prefetch(item));
+}
+
 /// Where each of the four columns holds the entry at `position`, whose member is at `start`.
 #[inline]
 fn cuts(header: Header, position: usize, start: usize) -> [usize; 4] {
@@ -290,11 +301,6 @@ fn cuts(header: Header, position: usize, start: usize) -> [usize; 4] {
 #[inline]
 fn starts_mut<'a>(bytes: &'a mut [u8], columns: &Columns) -> &'a mut [u16] {
     cast_slice_mut(&mut bytes[columns.starts..columns.tags])
-}
-
-#[inline]
-fn narrow(start: usize) -> u16 {
-    start.try_into().expect("a member starts in a block's first 64 KiB")
 }
 
 #[derive(Clone, Copy)]
@@ -355,8 +361,11 @@ impl<'a> View<'a> {
         (self.member(position), self.score(position))
     }
 
-    pub fn tagged(self, positions: Range<usize>) -> impl Iterator<Item = (Entry<'a>, u8)> + Clone {
-        positions.map(move |position| (self.entry(position), self.tags[position]))
+    pub fn entries(
+        self,
+        positions: Range<usize>,
+    ) -> impl DoubleEndedIterator<Item = Entry<'a>> + Clone {
+        positions.map(move |position| self.entry(position))
     }
 
     /// The position of `member`, if it is here under `tag`.

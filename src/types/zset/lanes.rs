@@ -12,9 +12,13 @@
 use triomphe::ThinArc;
 
 use super::Entry;
+use super::block::prefetch_all;
 use super::pages::Pages;
 
 const MAX_LINKS: usize = if cfg!(test) { 8 } else { 64 };
+
+/// Neighbouring lanes join when they have this few links together.
+const JOIN_LINKS: usize = MAX_LINKS * 3 / 4;
 
 /// A new level takes dozens of times the insertions of the last, so this is never reached.
 const MAX_HEIGHT: usize = 12;
@@ -57,6 +61,7 @@ impl Lane {
     #[inline]
     fn route(&self, (member, score): Entry) -> usize {
         let scores = &self.scores[1..];
+        prefetch_all(scores);
         let last = scores.partition_point(|&fence| fence <= score);
         if last == 0 || scores[last - 1] < score {
             return last;
@@ -73,10 +78,10 @@ impl Lane {
         self.targets.insert(link, target);
     }
 
-    fn remove(&mut self, link: usize) -> (Fence, usize, u32) {
-        let fence =
-            Fence { score: self.scores.remove(link), tiebreak: self.tiebreaks.remove(link) };
-        (fence, self.spans.remove(link), self.targets.remove(link))
+    fn remove(&mut self, link: usize) -> Fence {
+        self.spans.remove(link);
+        self.targets.remove(link);
+        Fence { score: self.scores.remove(link), tiebreak: self.tiebreaks.remove(link) }
     }
 
     /// Moves the links from `link` on to a new lane, and gives the fence before it.
@@ -112,6 +117,15 @@ pub struct Path {
     pub block: u32,
 }
 
+/// Two neighbouring links of a lane.
+pub struct Pair {
+    lane: u32,
+    link: usize,
+    pub targets: [u32; 2],
+    /// The entries under both.
+    pub span: usize,
+}
+
 #[derive(Clone)]
 pub struct Lanes {
     lanes: Pages<Lane>,
@@ -144,6 +158,9 @@ impl Lanes {
         let mut path = Path { block: self.top, ..Path::default() };
         for step in path.steps[..self.height].iter_mut().rev() {
             let lane = &self.lanes[path.block];
+            // The arrays are read one after another, so they are asked for together.
+            prefetch_all(&lane.spans);
+            prefetch_all(&lane.targets);
             let link = choose(lane);
             *step = Step { lane: path.block, link: link as u32 };
             path.block = lane.targets[link];
@@ -214,26 +231,28 @@ impl Lanes {
         self.lanes[path.steps[0].lane].targets[path.steps[0].link as usize] = block;
     }
 
-    /// The pairs of neighbours in one lane that the target on `level` of the path is part of:
-    /// the first one's link, then each one's target and span.
-    fn pairs(&self, path: &Path, level: usize) -> impl Iterator<Item = (usize, [(u32, usize); 2])> {
-        let Step { lane, link } = path.steps[level];
-        let (lane, link) = (&self.lanes[lane], link as usize);
-        (link.saturating_sub(1)..(link + 1).min(lane.len() - 1))
-            .map(|left| (left, [left, left + 1].map(|link| (lane.targets[link], lane.spans[link]))))
+    /// The pairs of neighbours in one lane that the path's target on `level` is part of.
+    pub fn pairs(&self, path: &Path, level: usize) -> impl Iterator<Item = Pair> {
+        let Step { lane: id, link } = path.steps[level];
+        let (lane, link) = (&self.lanes[id], link as usize);
+        (link.saturating_sub(1)..(link + 1).min(lane.len() - 1)).map(move |link| Pair {
+            lane: id,
+            link,
+            targets: [lane.targets[link], lane.targets[link + 1]],
+            span: lane.spans[link] + lane.spans[link + 1],
+        })
     }
 
-    /// Unlinks the second of two neighbouring blocks, one of them the path's, if they and their
-    /// total span `fit` in one. Gives both, for the caller to move the second's entries.
-    pub fn join(&mut self, path: &Path, fit: impl Fn([u32; 2], usize) -> bool) -> Option<[u32; 2]> {
-        let (link, [(left, _), (right, span)]) = self
-            .pairs(path, 0)
-            .find(|(_, [left, right])| fit([left.0, right.0], left.1 + right.1))?;
-        let lane = &mut self.lanes[path.steps[0].lane];
-        lane.spans[link] += span;
-        lane.remove(link + 1);
+    /// Notes that the first of two blocks, one of them the path's, has the entries of both.
+    pub fn join(&mut self, path: &Path, pair: &Pair) {
+        self.join_links(pair);
         self.tidy(path);
-        Some([left, right])
+    }
+
+    fn join_links(&mut self, pair: &Pair) -> Fence {
+        let lane = &mut self.lanes[pair.lane];
+        lane.spans[pair.link] = pair.span;
+        lane.remove(pair.link + 1)
     }
 
     /// Unlinks a block that is empty and not the only one.
@@ -252,14 +271,9 @@ impl Lanes {
                 self.lanes[above.lane].remove(above.link as usize);
                 continue;
             }
-            let Some((link, [(left, _), _])) = self
-                .pairs(path, level)
-                .find(|(_, [left, right])| links(left.0) + links(right.0) <= MAX_LINKS * 3 / 4)
-            else {
-                break;
-            };
-            let (fence, span, right) = self.lanes[above.lane].remove(link + 1);
-            self.lanes[above.lane].spans[link] += span;
+            let fits = |pair: &Pair| links(pair.targets[0]) + links(pair.targets[1]) <= JOIN_LINKS;
+            let Some(pair) = self.pairs(path, level).find(fits) else { break };
+            let (fence, [left, right]) = (self.join_links(&pair), pair.targets);
             let right = self.lanes.remove(right);
             self.lanes[left].append(fence, right);
         }

@@ -116,8 +116,9 @@ impl SortedSet {
         }
         let entries = entries.iter().map(|&(member, score)| (member, flat_score(score)));
         let width = entries.clone().map(|(_, score)| Width::of(score)).max();
-        let tagged = entries.map(|entry| (entry, flat_tag(entry.0)));
-        SortedSet(Form::Flat(Block::from_sorted(tagged, width.unwrap_or(Width::Short))))
+        let mut block = Block::new(width.unwrap_or(Width::Short));
+        block.insert_run(0, entries.map(|entry| (entry, flat_tag(entry.0))));
+        SortedSet(Form::Flat(block))
     }
 
     #[inline]

@@ -2,34 +2,34 @@
 //!
 //! A member is stored once, in its block. The index maps its hash to an [`Address`]: the block's
 //! id and a tag that no other entry of that block has. So entries shift within a block without
-//! the index knowing, and only a split or a join, which moves them between blocks, updates it.
+//! the index knowing, and only a move from one block to another updates it.
 //!
-//! An entry costs its member, 11 bytes in the block and about 10 in the index. No block is empty,
-//! except the only one.
+//! An entry costs its member, 11 bytes in the block and about 10 in the index. A member too long
+//! for a block has one to itself. No block is empty, except the only one.
 
 use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::block::{Block, View, Width};
-use super::lanes::{Fence, Lanes, Path};
+use super::block::{Block, ENTRY_BYTES, NODE_ROOM, View, Width};
+use super::lanes::{Fence, Lanes, Pair, Path};
 use super::pages::Pages;
 use super::{AddRule, Entry, Outcome};
 use crate::types::index::{self, Index, Position};
 
-/// Larger blocks make each write move more bytes; smaller ones make a range cross more of them.
-const MAX_ENTRIES: usize = if cfg!(test) { 16 } else { 96 };
+const MAX_ENTRIES: usize = NODE_ROOM / ENTRY_BYTES;
+const _: () = assert!(MAX_ENTRIES < 256, "every entry of a block needs a tag of its own");
 
-/// A member longer than this has a block to itself.
-const MAX_MEMBER_BYTES: usize = 2048;
+/// A block with at most `SHORT_LOAD` joins a neighbour if both come to at most `JOIN_LOAD`.
+const SHORT_LOAD: usize = NODE_ROOM / 3;
+const JOIN_LOAD: usize = NODE_ROOM * 7 / 8;
 
 /// How much of a block to prefetch, in sixteenths.
 const WHOLE: usize = 16;
 const SCORES: usize = 7;
 
-/// Whether so many entries and member bytes fill at most `quarters` of a block.
-fn fills(quarters: usize, len: usize, member_bytes: usize) -> bool {
-    len <= MAX_ENTRIES * quarters / 4 && member_bytes <= MAX_MEMBER_BYTES * quarters / 4
+fn load_of((member, _): Entry) -> usize {
+    ENTRY_BYTES + member.len()
 }
 
 #[derive(Clone, Copy)]
@@ -83,10 +83,10 @@ impl Skiplist {
         let mut list = Skiplist { blocks, lanes, index, member_bytes: 0 };
         while list.len() < entries.len() {
             let (done, rest) = entries.split_at(list.len());
-            let mut bytes = 0;
-            let fitting = rest.iter().enumerate().take_while(|(before, (member, _))| {
-                bytes += member.len();
-                fills(4, before + 1, bytes)
+            let mut load = 0;
+            let fitting = rest.iter().take_while(|&&entry| {
+                load += load_of(entry);
+                load <= NODE_ROOM
             });
             list.push_block(done.last().copied(), &rest[..fitting.count().max(1)]);
         }
@@ -95,7 +95,8 @@ impl Skiplist {
 
     /// Adds a block of entries that all follow `last`, the last entry so far.
     fn push_block(&mut self, last: Option<Entry>, entries: &[Entry]) {
-        let block = Block::from_sorted(entries.iter().copied().zip(0..), Width::Double);
+        let mut block = Block::new(Width::Double);
+        block.insert_run(0, entries.iter().copied().zip(0..));
         self.member_bytes += block.member_bytes();
         let (path, _) = self.lanes.path_to_rank(self.len());
         self.lanes.resize(&path, entries.len() as isize);
@@ -121,11 +122,11 @@ impl Skiplist {
         self.blocks.len()
     }
 
-    /// An estimate: blocks are taken to waste a tenth of their size.
+    /// An estimate: blocks are taken to waste an eighth of their size.
     pub fn heap_bytes(&self) -> usize {
-        let in_blocks = self.member_bytes + 11 * self.len() + 16 * self.block_count();
+        let in_blocks = self.member_bytes + ENTRY_BYTES * self.len() + 16 * self.block_count();
         size_of::<Skiplist>()
-            + in_blocks * 11 / 10
+            + in_blocks * 8 / 7
             + self.blocks.heap_bytes()
             + self.lanes.heap_bytes(self.block_count())
             + self.index.heap_bytes()
@@ -209,10 +210,8 @@ impl Skiplist {
     }
 
     fn insert(&mut self, mut path: Path, entry: Entry, hash: u64) {
-        let has_room = |block: &Block| {
-            block.len() == 0 || fills(4, block.len() + 1, block.member_bytes() + entry.0.len())
-        };
-        while !has_room(&self.blocks[path.block]) {
+        let is_full = |block: &Block| block.len() > 0 && block.load() + load_of(entry) > NODE_ROOM;
+        while is_full(&self.blocks[path.block]) {
             self.split(&path, entry);
             path = self.lanes.path_to_entry(entry);
         }
@@ -232,6 +231,23 @@ impl Skiplist {
     fn enter(&mut self, hash: u64, address: Address) {
         let hash_of = |payload| index::hash(Address::from_payload(payload).entry(&self.blocks).0);
         self.index.insert(hash, address.payload(), hash_of);
+    }
+
+    /// Moves the entries at `positions` of one block to the end of another, under new tags.
+    fn transfer(&mut self, from: u32, positions: Range<usize>, to: u32) {
+        let mut taken = [false; 256];
+        self.blocks[to].view().tags.iter().for_each(|&tag| taken[usize::from(tag)] = true);
+        let mut tags = (0..=u8::MAX).filter(|&tag| !taken[usize::from(tag)]);
+        let source = self.blocks[from].clone();
+        let view = source.view();
+        let end = self.blocks[to].len();
+        self.blocks[to].insert_run(end, view.entries(positions.clone()).zip(tags.clone()));
+        for_each_indexed(&mut self.index, from, view, positions.clone(), |index, at| {
+            let tag = tags.next().expect("a block has fewer entries than there are tags");
+            index.replace(at, Address { block: to, tag }.payload());
+        });
+        drop(source);
+        self.blocks[from].remove(positions);
     }
 
     /// Splits a block that has no room for `entry`.
@@ -255,22 +271,10 @@ impl Skiplist {
             }
             return;
         }
-        let moved = len / 2..len;
-        let fence = Fence::between(view.entry(moved.start - 1), view.entry(moved.start));
-        let right = Block::from_sorted(view.tagged(moved.clone()), Width::Double);
-        let right = self.blocks.insert(right);
-        self.blocks[path.block].remove(moved.clone());
-        self.lanes.split(path, fence, moved.len(), right);
-        let view = self.blocks[right].view();
-        for_each_indexed(
-            &mut self.index,
-            path.block,
-            view,
-            0..view.len(),
-            |index, at, position| {
-                index.replace(at, Address { block: right, tag: view.tags[position] }.payload());
-            },
-        );
+        let fence = Fence::between(view.entry(len / 2 - 1), view.entry(len / 2));
+        let right = self.blocks.insert(Block::new(Width::Double));
+        self.transfer(path.block, len / 2..len, right);
+        self.lanes.split(path, fence, len - len / 2, right);
     }
 
     pub fn remove(&mut self, member: &[u8]) -> bool {
@@ -291,8 +295,7 @@ impl Skiplist {
             let view = self.blocks[path.block].view();
             let positions = first..view.len().min(first + left);
             left -= positions.len();
-            let forget = |index: &mut Index, at, _| index.remove(at);
-            for_each_indexed(&mut self.index, path.block, view, positions.clone(), forget);
+            for_each_indexed(&mut self.index, path.block, view, positions.clone(), Index::remove);
             self.cut(&path, positions);
         }
     }
@@ -304,41 +307,32 @@ impl Skiplist {
         self.member_bytes -= block.member_bytes();
         block.remove(positions);
         self.member_bytes += block.member_bytes();
-        fills(1, block.len(), block.member_bytes()) && self.settle(path)
+        block.load() <= SHORT_LOAD && self.settle(path)
     }
 
     /// Drops a short block or joins it to a neighbour if it can, and says whether it did.
     fn settle(&mut self, path: &Path) -> bool {
-        if self.blocks[path.block].len() == 0 && self.block_count() > 1 {
+        let (len, load) = (self.blocks[path.block].len(), self.blocks[path.block].load());
+        if len == 0 && self.block_count() > 1 {
             self.lanes.unlink(path);
             self.blocks.remove(path.block);
             return true;
         }
-        let fit = |[left, right]: [u32; 2], len| {
-            let member_bytes = |block| self.blocks[block].member_bytes();
-            fills(3, len, 0) && fills(3, len, member_bytes(left) + member_bytes(right))
+        // The span rules most pairs out without a cache miss on the neighbour.
+        let fits = |pair: &Pair| {
+            pair.span * load <= JOIN_LOAD * len
+                && pair.targets.iter().map(|&id| self.blocks[id].load()).sum::<usize>() <= JOIN_LOAD
         };
-        self.lanes.join(path, fit).map(|[left, right]| self.join(left, right)).is_some()
-    }
-
-    /// Moves the entries of `right` to the end of `left`, under new tags.
-    fn join(&mut self, left: u32, right: u32) {
-        let (kept, moved) = (self.blocks[left].view(), self.blocks[right].view());
-        let mut taken = [false; 256];
-        kept.tags.iter().for_each(|&tag| taken[usize::from(tag)] = true);
-        let free = (0..=u8::MAX).filter(|&tag| !taken[usize::from(tag)]);
-        let retagged = moved.tagged(0..moved.len()).map(|(entry, _)| entry).zip(free);
-        let joined = Block::from_sorted(kept.tagged(0..kept.len()).chain(retagged), Width::Double);
-        let tags = &joined.view().tags[kept.len()..];
-        for_each_indexed(&mut self.index, right, moved, 0..moved.len(), |index, at, position| {
-            index.replace(at, Address { block: left, tag: tags[position] }.payload());
-        });
-        self.blocks[left] = joined;
+        let Some(pair) = self.lanes.pairs(path, 0).find(fits) else { return false };
+        let [left, right] = pair.targets;
+        self.transfer(right, 0..self.blocks[right].len(), left);
         self.blocks.remove(right);
+        self.lanes.join(path, &pair);
+        true
     }
 }
 
-/// A tag that is not among `tags`, which are at most half of all. The odd stride reaches them all.
+/// A tag that is not among `tags`. The odd stride reaches every byte.
 #[inline]
 fn unused_tag(tags: &[u8], hash: u64) -> u8 {
     let (mut tag, stride) = (hash as u8, (hash >> 8) as u8 | 1);
@@ -357,19 +351,19 @@ fn prefetched_hashes<'a>(
     members.map(index::hash).inspect(|&hash| index.prefetch(hash)).collect()
 }
 
-/// Calls `change` with the place in the index, and the position, of each entry at `positions` of
-/// `view`, which the index knows as being in `block`.
+/// Calls `change` with the place in the index of each entry at `positions` of `view`, which the
+/// index knows as being in `block`.
 fn for_each_indexed(
     index: &mut Index,
     block: u32,
     view: View,
     positions: Range<usize>,
-    mut change: impl FnMut(&mut Index, Position, usize),
+    mut change: impl FnMut(&mut Index, Position),
 ) {
     let hashes = prefetched_hashes(index, positions.clone().map(|position| view.member(position)));
     for (hash, position) in hashes.into_iter().zip(positions) {
         let payload = Address { block, tag: view.tags[position] }.payload();
         let (at, _) = index.find(hash, |other| other == payload).expect("every entry is indexed");
-        change(index, at, position);
+        change(index, at);
     }
 }
