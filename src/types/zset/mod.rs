@@ -3,6 +3,7 @@
 //! A small set is one [`Block`], searched by a byte of each member's hash. A large one is a
 //! [`Skiplist`] of such blocks. A score is never NaN.
 
+pub mod algebra;
 mod block;
 mod cursor;
 mod lanes;
@@ -139,6 +140,14 @@ impl SortedSet {
         match &self.0 {
             Form::Flat(block) => find_flat(block, member, flat_tag(member)).map(|(_, score)| score),
             Form::Skiplist(list) => list.score(member),
+        }
+    }
+
+    /// Starts loading what a search for `member` reads first.
+    #[inline]
+    pub fn prefetch(&self, member: &[u8]) {
+        if let Form::Skiplist(list) = &self.0 {
+            list.prefetch(member);
         }
     }
 

@@ -146,6 +146,11 @@ impl Skiplist {
         Some(Found { in_index, block: Address::from_payload(payload).block, position, score })
     }
 
+    #[inline]
+    pub fn prefetch(&self, member: &[u8]) {
+        self.index.prefetch(index::hash(member));
+    }
+
     pub fn score(&self, member: &[u8]) -> Option<f64> {
         self.find(member, index::hash(member)).map(|found| found.score)
     }
