@@ -1,5 +1,97 @@
-//! The zset commands.
+//! The sorted-set commands.
 
-use super::Command;
+mod combine;
+mod members;
+mod pop;
+mod range;
+mod sample;
 
-pub const COMMANDS: &[&[Command]] = &[];
+use super::{Command, Context, Result};
+use crate::config::Config;
+use crate::keyspace::{Expiry, ValueRef};
+use crate::protocol::Reply;
+use crate::types::CompactLimits;
+use crate::types::zset::{AddRule, Entry, Outcome, SortedSet};
+
+pub const COMMANDS: &[&[Command]] =
+    &[members::COMMANDS, range::COMMANDS, pop::COMMANDS, sample::COMMANDS, combine::COMMANDS];
+
+/// How far ahead of the member in hand a command with many members prefetches.
+const LOOKAHEAD: usize = 4;
+
+#[inline]
+pub fn limits(config: &Config) -> CompactLimits {
+    CompactLimits {
+        entries: config.zset_max_listpack_entries,
+        value_bytes: config.zset_max_listpack_value,
+    }
+}
+
+/// The write and the reply of ZADD without INCR.
+pub fn add_entries<'a>(
+    ctx: &mut Context,
+    key: &[u8],
+    entries: impl ExactSizeIterator<Item = Entry<'a>> + Clone,
+    rule: AddRule,
+    count_changed: bool,
+) -> Result {
+    let limits = limits(ctx.config);
+    let mut guard = ctx.db.write_or_create::<SortedSet>(key, "zadd")?;
+    let set = &mut *guard;
+    set.expect(entries.len(), limits);
+    let (mut added, mut changed) = (0, 0);
+    let mut ahead = entries.clone().skip(LOOKAHEAD);
+    for (member, score) in entries {
+        ahead.next().inspect(|(member, _)| set.prefetch(member));
+        match set.add(member, score, rule, limits) {
+            Outcome::Added(_) => added += 1,
+            Outcome::Changed(_) => changed += 1,
+            _ => {}
+        }
+    }
+    guard.changed(added + changed > 0);
+    ctx.reply.count(if count_changed { added + changed } else { added });
+    Ok(())
+}
+
+/// Ends a STORE command: an empty result deletes the destination, and the reply is the size.
+pub fn store(ctx: &mut Context, destination: &[u8], set: SortedSet, event: &'static str) {
+    ctx.reply.count(set.len());
+    ctx.db.slot(destination).set(set, Expiry::Never, event);
+}
+
+/// For a command that ends with a member.
+pub fn prefetch_last_member(value: ValueRef, words: &[&[u8]]) {
+    if let ValueRef::SortedSet(set) = value {
+        set.prefetch(words[words.len() - 1]);
+    }
+}
+
+/// For a command that reads a small set whole.
+fn prefetch_flat(value: ValueRef, _: &[&[u8]]) {
+    if let ValueRef::SortedSet(set) = value {
+        set.prefetch_flat();
+    }
+}
+
+#[inline]
+fn reply_entry(reply: &mut Reply, (member, score): Entry) {
+    reply.bulk(member);
+    reply.double(score);
+}
+
+#[inline]
+fn reply_entries<'a>(
+    reply: &mut Reply,
+    entries: impl ExactSizeIterator<Item = Entry<'a>>,
+    with_scores: bool,
+) {
+    if !with_scores {
+        return reply.bulks(entries.map(|(member, _)| member));
+    }
+    reply.pairs(entries.len());
+    for entry in entries {
+        reply.pair();
+        reply_entry(reply, entry);
+    }
+}

@@ -35,6 +35,10 @@ const NODE_BYTES: usize = if cfg!(test) { 256 } else { 2048 };
 /// The bytes of entries that fill a node.
 pub const NODE_ROOM: usize = NODE_BYTES - REFERENCE_COUNT_BYTES - HEADER_BYTES;
 
+/// How much of a block to prefetch, in sixteenths.
+pub const WHOLE: usize = 16;
+pub const SCORES: usize = 7;
+
 /// The most entries, and the most bytes before the last member, that the layout can address.
 pub const ADDRESSABLE: usize = u16::MAX as usize;
 

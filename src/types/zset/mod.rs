@@ -17,7 +17,7 @@ use std::ops::Range;
 
 use triomphe::Arc;
 
-use self::block::{ADDRESSABLE, Block, View, Width, partition_point};
+use self::block::{ADDRESSABLE, Block, View, WHOLE, Width, partition_point};
 pub use self::cursor::{Cursor, Entries};
 use self::skiplist::Skiplist;
 use super::{CompactLimits, Stored, index};
@@ -135,6 +135,10 @@ impl SortedSet {
         self.len() == 0
     }
 
+    pub fn is_flat(&self) -> bool {
+        matches!(self.0, Form::Flat(_))
+    }
+
     #[inline]
     pub fn score(&self, member: &[u8]) -> Option<f64> {
         match &self.0 {
@@ -146,8 +150,17 @@ impl SortedSet {
     /// Starts loading what a search for `member` reads first.
     #[inline]
     pub fn prefetch(&self, member: &[u8]) {
-        if let Form::Skiplist(list) = &self.0 {
-            list.prefetch(member);
+        match &self.0 {
+            Form::Flat(_) => self.prefetch_flat(),
+            Form::Skiplist(list) => list.prefetch(member),
+        }
+    }
+
+    /// Starts loading a flat set.
+    #[inline]
+    pub fn prefetch_flat(&self) {
+        if let Form::Flat(block) = &self.0 {
+            block.prefetch(WHOLE);
         }
     }
 
@@ -158,6 +171,20 @@ impl SortedSet {
             Form::Flat(block) => find_flat(block, member, flat_tag(member)),
             Form::Skiplist(list) => list.rank(member),
         }
+    }
+
+    /// Prepares for `count` members at once: too many for the flat form end it, as in Redis.
+    #[inline]
+    pub fn expect(&mut self, count: usize, limits: CompactLimits) {
+        if count > limits.entries && self.is_flat() {
+            self.leave_flat_form();
+        }
+    }
+
+    #[cold]
+    fn leave_flat_form(&mut self) {
+        let list = Skiplist::from_sorted(&self.iter().collect::<Vec<_>>());
+        self.0 = Form::Skiplist(Arc::new(list));
     }
 
     /// Adds `member` or changes its score, as far as `rule` allows.
@@ -190,10 +217,8 @@ impl SortedSet {
             member.len(),
             limits,
         ) {
-            let mut list = Skiplist::from_sorted(&self.iter().collect::<Vec<_>>());
-            list.add(member, score, AddRule::default());
-            self.0 = Form::Skiplist(Arc::new(list));
-            return outcome;
+            self.leave_flat_form();
+            return self.add(member, score, AddRule::default(), limits);
         }
         block.insert(block.view().count_before(entry), entry, tag);
         outcome
@@ -213,6 +238,7 @@ impl SortedSet {
     pub fn remove_range(&mut self, ranks: Range<usize>) {
         match &mut self.0 {
             Form::Flat(block) => block.remove(ranks),
+            Form::Skiplist(list) if ranks.len() == list.len() => *self = SortedSet::default(),
             Form::Skiplist(list) => Arc::make_mut(list).remove_range(ranks),
         }
     }

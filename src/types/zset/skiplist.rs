@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::block::{Block, ENTRY_BYTES, NODE_ROOM, View, Width};
+use super::block::{Block, ENTRY_BYTES, NODE_ROOM, SCORES, View, WHOLE, Width};
 use super::lanes::{Fence, Lanes, Pair, Path};
 use super::pages::Pages;
 use super::{AddRule, Entry, Outcome};
@@ -23,10 +23,6 @@ const _: () = assert!(MAX_ENTRIES < 256, "every entry of a block needs a tag of 
 /// A block with at most `SHORT_LOAD` joins a neighbour if both come to at most `JOIN_LOAD`.
 const SHORT_LOAD: usize = NODE_ROOM / 3;
 const JOIN_LOAD: usize = NODE_ROOM * 7 / 8;
-
-/// How much of a block to prefetch, in sixteenths.
-const WHOLE: usize = 16;
-const SCORES: usize = 7;
 
 fn load_of((member, _): Entry) -> usize {
     ENTRY_BYTES + member.len()
