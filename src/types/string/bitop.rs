@@ -47,7 +47,7 @@ impl Op {
     /// a string that is no longer wanted, are written over: fresh memory costs more than the work.
     pub fn apply(self, sources: &[StrRef], spare: Option<Str>) -> Str {
         if let Some((flat, len)) = all_flat(sources) {
-            let mut result = spare.filter(|spare| spare.view().len() == len).unwrap_or_default();
+            let mut result = Str::default();
             kernels::combine(Simd::active(), self, &flat, result.resize_flat(len));
             return result;
         }

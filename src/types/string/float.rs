@@ -5,6 +5,8 @@
 //! processor. Everyday decimals are converted exactly in 128-bit integers; `rustc_apfloat`
 //! does the addition and converts the rest.
 
+use std::ops::Neg;
+
 use rustc_apfloat::ieee::X87DoubleExtended;
 use rustc_apfloat::{Float, Round, Status};
 use smallvec::SmallVec;
@@ -26,6 +28,11 @@ pub struct LongDouble(X87DoubleExtended);
 
 impl LongDouble {
     pub const ZERO: LongDouble = LongDouble(X87DoubleExtended::ZERO);
+
+    /// The largest finite number.
+    pub fn largest() -> LongDouble {
+        LongDouble(X87DoubleExtended::largest())
+    }
 
     /// Reads what `strtold` reads, if that is all of `text`. Refuses NaN, leading space, and
     /// numbers so large or small that they would become infinity or zero.
@@ -80,6 +87,14 @@ impl LongDouble {
             text.extend_from_slice(&padded.trim_end_matches('0').as_bytes()[1..]);
         }
         text
+    }
+}
+
+impl Neg for LongDouble {
+    type Output = LongDouble;
+
+    fn neg(self) -> LongDouble {
+        LongDouble(-self.0)
     }
 }
 

@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 use std::ops::{ControlFlow, Range};
 
-use super::part::Part;
+use super::node::PAGE_BYTES;
+use super::part::{Content, Part};
 use super::{StrRef, bits};
+use crate::base::cpu::prefetch;
 
 /// A missing key reads as this.
 impl Default for StrRef<'_> {
@@ -83,6 +85,37 @@ impl<'a> StrRef<'a> {
     pub fn append_to(self, range: Range<usize>, out: &mut Vec<u8>) {
         out.reserve(range.len());
         self.byte_parts(range).for_each(|(part, share)| part.append_to(share, out));
+    }
+
+    /// Visits all the bytes in order, in slices of no more than a flat string's length.
+    pub fn for_each_slice(self, mut visit: impl FnMut(&[u8])) {
+        let mut laid_out = Vec::new();
+        for (part, share) in self.byte_parts(0..self.len()) {
+            if let Content::Bytes(bytes) = part.content {
+                visit(&bytes[..share.len()]);
+                continue;
+            }
+            for start in share.clone().step_by(PAGE_BYTES) {
+                laid_out.clear();
+                part.append_to(start..share.end.min(start + PAGE_BYTES), &mut laid_out);
+                visit(&laid_out);
+            }
+        }
+    }
+
+    /// Starts loading the memory that holds the bit at `offset`, which may be anything.
+    #[inline]
+    pub fn prefetch(self, offset: u64) {
+        let part = self.part_at(offset);
+        let inside = offset - part.bits.start;
+        match part.content {
+            Content::Bytes(bytes) => prefetch(bytes.as_ptr().wrapping_add(inside as usize / 8)),
+            // The lines that a binary search starts with, which are all those of a short list.
+            Content::List { flips, .. } => {
+                (0..=4)
+                    .for_each(|step| prefetch(flips.as_ptr().wrapping_add(flips.len() * step / 4)));
+            }
+        }
     }
 
     /// Fills `out` with the bytes from `at` on.
