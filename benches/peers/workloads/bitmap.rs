@@ -34,8 +34,20 @@ pub fn datasets() -> Vec<Dataset> {
             Row::slow("bitmap/dense-or", "BITOP OR of 7 such bitmaps, then BITCOUNT", |r| {
                 combine(change_dense(r, 7), "OR", 7)
             }).target(2.0),
+            Row::slow("bitmap/dense-opcount", "BITOPCOUNT AND of 2 such bitmaps", |r| {
+                let [clear, set] = change_dense(r, 2);
+                [clear, set, cmd!["BITOPCOUNT", "AND", name("day:", 0), name("day:", 1)]]
+            }).alone(),
+            Row::rate("bitmap/dense-setbit", "SETBIT in 7 such bitmaps", |r| {
+                cmd!["SETBIT", any(r, "day:", 7), r.usize(..DENSE_BITS), r.u8(..2)]
+            }),
             Row::memory("bitmap/dense-memory", "A dense bitmap of 12.5 MB, of 7", 7),
         ]),
+        Dataset::new(dense_days, [
+            Row::slow("bitmap/dense-and-avx2", "BITOP AND of 2 dense bitmaps, then BITCOUNT, with AVX2 only", |r| {
+                combine(change_dense(r, 2), "AND", 2)
+            }),
+        ]).our_environment("TESSERA_SIMD=avx2"),
         Dataset::new(|load| load.each(7 * 50_000, |r, i| set_thin(r, i % 7)), [
             Row::slow("bitmap/thin-or", "BITOP OR of 7 thin bitmaps (50k bits in 1e9), then BITCOUNT", |r| {
                 let day = r.usize(..7);
@@ -46,6 +58,21 @@ pub fn datasets() -> Vec<Dataset> {
         Dataset::new(|load| load.each(MILLION, |r, i| cmd!["SETBIT", format!("sign:{i:06}:202606"), r.u8(24..31), 1]), [
             Row::memory("bitmap/sign-in-memory", "A month of sign-ins (18-byte key, 4 bytes), of 1M", MILLION)
                 .target(1.4).headline("Memory: sign-in bitmaps"),
+        ]),
+        Dataset::new(|load| load.each(SMALL_KEYS, |r, i| cmd!["SET", name("month:", i), noise(r, 4)]), [
+            Row::rate("bitmap/month-count", "BITCOUNT of a 4-byte bitmap", |r| cmd!["BITCOUNT", any(r, "month:", SMALL_KEYS)]),
+            Row::rate("bitmap/month-and", "BITOP AND of two 4-byte bitmaps", |r| {
+                cmd!["BITOP", "AND", "out", any(r, "month:", SMALL_KEYS), any(r, "month:", SMALL_KEYS)]
+            }),
+        ]),
+        Dataset::new(|load| load.each(MILLION, |r, _| set_scattered(r)), [
+            Row::rate("bitmap/scattered-setbit", "SETBIT over 10k thin bitmaps of 1M bits", set_scattered),
+        ]),
+        // The density at which listing the bits gains least over reading cached bytes.
+        Dataset::new(|load| load.each(7 * 25_000, |r, i| cmd!["SETBIT", name("day:", i % 7), r.usize(..8 * MILLION), 1]), [
+            Row::time("bitmap/middling-or", "BITOP OR of 7 bitmaps of 1 MB with 0.3% set, then BITCOUNT", |r| {
+                combine([cmd!["SETBIT", any(r, "day:", 7), r.usize(..8 * MILLION), 0]], "OR", 7)
+            }),
         ]),
     ]
 }
@@ -85,6 +112,13 @@ fn change_dense(r: &mut Rng, days: usize) -> [Command; 2] {
 
 fn set_thin(r: &mut Rng, day: usize) -> Command {
     cmd!["SETBIT", name("day:", day), r.usize(..THIN_RANGE), 1]
+}
+
+/// Each key uses 200 offsets of its own, so that the bitmaps stay thin however long a run is.
+fn set_scattered(r: &mut Rng) -> Command {
+    let key = r.usize(..10_000);
+    let offset = Rng::with_seed((key * 200 + r.usize(..200)) as u64).usize(..MILLION);
+    cmd!["SETBIT", name("user:", key), offset, r.u8(..2)]
 }
 
 fn combine(writes: impl IntoIterator<Item = Command>, operator: &str, days: usize) -> Vec<Command> {
