@@ -54,6 +54,11 @@ impl Entries {
         self.blocks.len()
     }
 
+    /// The blocks, and about as many more as the index over them has nodes.
+    pub fn node_count(&self) -> usize {
+        self.blocks.len() + self.blocks.nodes().max(1)
+    }
+
     pub(super) fn heap_bytes(&self) -> usize {
         self.block_bytes + self.blocks.heap_bytes()
     }

@@ -20,6 +20,13 @@ pub struct Delivery {
     pub count: u64,
 }
 
+impl Delivery {
+    #[inline]
+    pub fn idle_ms(&self, now_ms: i64) -> i64 {
+        now_ms.saturating_sub(self.time_ms).max(0)
+    }
+}
+
 #[derive(Clone)]
 pub struct Consumer {
     name: Name,
