@@ -8,6 +8,7 @@ use crate::support::{Command, cmd};
 use crate::workload::{Dataset, Row};
 
 const STREAMS: usize = 100;
+const LONG: usize = 10 * MILLION;
 
 #[rustfmt::skip]
 pub fn datasets() -> Vec<Dataset> {
@@ -24,6 +25,17 @@ pub fn datasets() -> Vec<Dataset> {
             }).fixed_run(400_000, fresh_groups).target(2.0),
             Row::memory("stream/memory", "An entry of 2 fields, of 1M", MILLION),
         ]),
+        Dataset::new(fill_and_deliver, [
+            Row::memory("stream/memory-pending", "A pending entry of 2 fields, of 1M", MILLION),
+        ]),
+        Dataset::new(|load| load.each(LONG, |r, i| cmd!["XADD", "log", i + 1, "n", r.usize(..MILLION)]), [
+            Row::rate("stream/long-xrange", "XRANGE of 10 entries anywhere in 10M", |r| {
+                cmd!["XRANGE", "log", r.usize(..LONG), "+", "COUNT", 10]
+            }),
+            Row::rate("stream/long-capped", "XADD MAXLEN to a stream of 10M", |r| {
+                cmd!["XADD", "log", "MAXLEN", LONG, "*", "n", r.usize(..MILLION)]
+            }),
+        ]),
     ]
 }
 
@@ -35,5 +47,13 @@ fn fresh_groups(load: &mut Load) {
     load.each(STREAMS, |_, stream| {
         let key = name("events:", stream);
         [cmd!["XGROUP", "DESTROY", &key, "g"], cmd!["XGROUP", "CREATE", &key, "g", 0]]
+    });
+}
+
+fn fill_and_deliver(load: &mut Load) {
+    load.each(STREAMS, |_, i| cmd!["XGROUP", "CREATE", name("events:", i), "g", 0, "MKSTREAM"]);
+    load.each(MILLION, |r, i| {
+        let (key, consumer) = (name("events:", i % STREAMS), any(r, "c", 4));
+        [xadd(r, i % STREAMS), cmd!["XREADGROUP", "GROUP", "g", consumer, "STREAMS", key, ">"]]
     });
 }
