@@ -1,5 +1,37 @@
 //! The set commands.
 
-use super::Command;
+mod algebra;
+mod members;
 
-pub const COMMANDS: &[&[Command]] = &[];
+use super::Command;
+use super::hash::listing::write_item;
+use crate::config::Config;
+use crate::keyspace::ValueRef;
+use crate::protocol::Reply;
+use crate::types::CompactLimits;
+use crate::types::packed::Item;
+use crate::types::set::SetLimits;
+
+pub const COMMANDS: &[&[Command]] = &[members::COMMANDS, algebra::COMMANDS];
+
+#[inline]
+fn limits(config: &Config) -> SetLimits {
+    let packed = CompactLimits {
+        entries: config.set_max_listpack_entries,
+        value_bytes: config.set_max_listpack_value,
+    };
+    SetLimits { integers: config.set_max_intset_entries, packed }
+}
+
+/// For a command whose first member, if it has any, follows the key.
+fn prefetch(value: ValueRef, words: &[&[u8]]) {
+    if let ValueRef::Set(set) = value {
+        set.prefetch(Item::new(words.get(2).copied().unwrap_or_default()));
+    }
+}
+
+#[inline]
+fn write_set<'a>(reply: &mut Reply, members: impl ExactSizeIterator<Item = Item<'a>>) {
+    reply.set(members.len());
+    members.for_each(|member| write_item(reply, member));
+}

@@ -68,11 +68,6 @@ impl Hash {
         self.0.prefetch(field);
     }
 
-    /// Visits about `count` fields, or all of a compact hash, and returns the next cursor.
-    pub fn scan<'a>(&'a self, cursor: u64, count: usize, visit: impl FnMut(Record<'a>)) -> u64 {
-        self.0.scan(cursor, count, visit)
-    }
-
     /// Prepares for one command's write of this many `fields`.
     #[inline]
     pub fn expect(&mut self, fields: usize, limits: CompactLimits) {
@@ -123,6 +118,10 @@ impl Hash {
 impl Population for Hash {
     fn records(&self) -> impl ExactSizeIterator<Item = Record<'_>> {
         self.iter()
+    }
+
+    fn scan<'a>(&'a self, cursor: u64, visit: impl FnMut(Record<'a>)) -> u64 {
+        self.0.scan(cursor, visit)
     }
 
     fn random(&self, rng: &mut fastrand::Rng) -> Option<Record<'_>> {

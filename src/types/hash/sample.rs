@@ -1,4 +1,4 @@
-//! Fair samples of a hash or a set.
+//! Cursors over, and fair samples of, a hash or a set.
 
 use ahash::AHashSet;
 use fastrand::Rng;
@@ -8,6 +8,9 @@ use super::Record;
 /// A collection to draw from. Every record is equally likely in every draw.
 pub trait Population {
     fn records(&self) -> impl ExactSizeIterator<Item = Record<'_>>;
+
+    /// Visits a few records, or all of a compact form, and returns the next cursor.
+    fn scan<'a>(&'a self, cursor: u64, visit: impl FnMut(Record<'a>)) -> u64;
 
     /// `None` only if there are no records.
     fn random(&self, rng: &mut Rng) -> Option<Record<'_>>;
@@ -37,10 +40,10 @@ pub trait Population {
     }
 
     /// An endless run of independent draws, made ready for about `count` of them.
-    fn draws(&self, count: usize, rng: &mut Rng) -> impl Iterator<Item = Record<'_>> {
+    fn draws(&self, count: usize, mut rng: Rng) -> impl Iterator<Item = Record<'_>> + Clone {
         let records = self.records();
         let is_worth_listing = count > if self.has_random_access() { records.len() } else { 2 };
         let listed: Vec<_> = if is_worth_listing { records.collect() } else { Vec::new() };
-        std::iter::from_fn(move || rng.choice(&listed).copied().or_else(|| self.random(rng)))
+        std::iter::from_fn(move || rng.choice(&listed).copied().or_else(|| self.random(&mut rng)))
     }
 }

@@ -119,7 +119,7 @@ fn a_scan_sees_every_lasting_field_while_the_others_go() {
     let (mut hash, mut seen) = (numbered(5000, b"v"), BTreeSet::new());
     let (mut cursor, mut doomed) = (0, 500..5000);
     loop {
-        cursor = hash.scan(cursor, 10, |record| seen.extend([record.key.to_vec()]));
+        cursor = hash.scan(cursor, |record| seen.extend([record.key.to_vec()]));
         if cursor == 0 {
             break;
         }

@@ -12,6 +12,8 @@ use std::alloc::{self, Layout};
 use std::ops::{Deref, DerefMut, Range};
 use std::ptr::{self, NonNull};
 
+use crate::base::memory::size_class;
+
 #[repr(C, align(8))]
 struct Header {
     len: u32,
@@ -27,13 +29,6 @@ pub struct Buffer(NonNull<Header>);
 unsafe impl Send for Buffer {}
 // SAFETY: nothing is written through a shared reference.
 unsafe impl Sync for Buffer {}
-
-/// What the allocator rounds a request for `bytes` up to.
-#[inline]
-pub fn size_class(bytes: usize) -> usize {
-    let step_mask = ((1 << (bytes | 1).ilog2()) / 4).max(16) - 1;
-    (bytes + step_mask) & !step_mask
-}
 
 #[inline]
 fn block_bytes(len: usize) -> usize {

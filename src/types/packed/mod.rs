@@ -7,7 +7,7 @@
 mod buffer;
 mod item;
 
-pub use buffer::{Buffer, size_class};
+pub use buffer::Buffer;
 pub use item::{Item, Items, find, item_bytes};
 
 /// A run of items in one allocation, behind one pointer. An empty one allocates nothing.

@@ -77,6 +77,33 @@ impl Set {
         Set(Form::Records(Records::from_distinct(Shape::Key, records, limits.packed)))
     }
 
+    /// The set that would come of adding distinct `members` one by one, which is how Redis
+    /// builds unions and differences. It may reorder them.
+    pub fn as_if_added(members: &mut [Item], limits: SetLimits) -> Set {
+        let ints = members.iter().take_while(|member| as_int(**member).is_some()).count();
+        if !limits.holds_integers(ints) {
+            return Set(Form::Records(Records::table(members.iter().copied().map(Record::member))));
+        }
+        members[..ints].sort_unstable_by_key(|&member| as_int(member));
+        Set::from_distinct(members, limits)
+    }
+
+    pub fn union_of(sets: &[&Set], limits: SetLimits) -> Set {
+        // A result that is sure to be a table starts as a clone, and shares what stays unchanged.
+        let is_large = |set: &&Set| set.len() > limits.integers.max(limits.packed.entries);
+        let Some(largest) = sets.iter().copied().max_by_key(|set| set.len()).filter(is_large)
+        else {
+            return Set::as_if_added(&mut union(sets), limits);
+        };
+        let mut result = largest.clone();
+        for other in sets.iter().filter(|&&set| !std::ptr::eq(set, largest)) {
+            for member in difference(other, &[largest]) {
+                result.insert(member, limits);
+            }
+        }
+        result
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         match &self.0 {
@@ -116,19 +143,27 @@ impl Set {
         }
     }
 
-    /// Visits about `count` members, or all of a compact set, and returns the next cursor.
-    pub fn scan<'a>(&'a self, cursor: u64, count: usize, mut visit: impl FnMut(Item<'a>)) -> u64 {
-        if let Form::Records(records) = &self.0 {
-            return records.scan(cursor, count, |record| visit(record.key));
+    /// Adds the members that one command names, and counts the new ones.
+    #[inline]
+    pub fn insert_all<'a>(
+        &mut self,
+        members: impl ExactSizeIterator<Item = Item<'a>>,
+        limits: SetLimits,
+    ) -> usize {
+        let (count, mut added) = (members.len(), 0);
+        for (nth, member) in members.enumerate() {
+            if nth == 0 {
+                self.expect(member, count, limits);
+            }
+            added += usize::from(self.insert(member, limits));
         }
-        self.iter().for_each(visit);
-        0
+        added
     }
 
     /// Prepares for one command's addition of `count` members, of which `first` is the first.
     /// Redis picks the encoding from these two facts alone.
     #[inline]
-    pub fn expect(&mut self, first: Item, count: usize, limits: SetLimits) {
+    fn expect(&mut self, first: Item, count: usize, limits: SetLimits) {
         if let Form::Ints(ints) = &self.0 {
             let too_many = !limits.holds_integers(count);
             if ints.len() == 0 && (too_many || as_int(first).is_none()) {
@@ -192,6 +227,14 @@ impl Set {
 impl Population for Set {
     fn records(&self) -> impl ExactSizeIterator<Item = Record<'_>> {
         self.iter().map(Record::member)
+    }
+
+    fn scan<'a>(&'a self, cursor: u64, visit: impl FnMut(Record<'a>)) -> u64 {
+        if let Form::Records(records) = &self.0 {
+            return records.scan(cursor, visit);
+        }
+        self.records().for_each(visit);
+        0
     }
 
     fn random(&self, rng: &mut Rng) -> Option<Record<'_>> {

@@ -71,6 +71,7 @@ fn algebra_agrees_with_a_tree_for_every_mix_of_forms() {
         let models: Vec<_> = sets.iter().map(|set| listed(set.iter())).collect();
         let fold = |step: fn(Model, Model) -> Model| models.iter().cloned().reduce(step).unwrap();
         assert_eq!(listed(union(&sets)), fold(|a, b| &a | &b), "seed {seed}");
+        assert_eq!(listed(Set::union_of(&sets, LIMITS).iter()), fold(|a, b| &a | &b));
         assert_eq!(listed(difference(sets[0], &sets[1..])), fold(|a, b| &a - &b), "seed {seed}");
         let mut shared = Vec::new();
         intersection(&mut sets, |members| {
@@ -97,7 +98,9 @@ fn every_way_of_drawing_is_fair() {
             for _ in 0..100 * LEN / each {
                 match way {
                     0 => set.sample_distinct(each, rng, |record| count(record.key)),
-                    1 => set.draws(each, rng).take(each).for_each(|record| count(record.key)),
+                    1 => {
+                        set.draws(each, rng.fork()).take(each).for_each(|record| count(record.key))
+                    }
                     _ => set.clone().remove_random(rng, &mut count),
                 }
             }

@@ -138,22 +138,13 @@ impl Records {
         }
     }
 
-    /// Visits about `count` records, or all of a flat form, and returns the next cursor.
-    pub fn scan<'a>(&'a self, cursor: u64, count: usize, mut visit: impl FnMut(Record<'a>)) -> u64 {
-        let Records::Table(table) = self else {
-            self.iter().for_each(visit);
-            return 0;
-        };
-        let (mut cursor, mut visited) = (cursor, 0);
-        loop {
-            cursor = table.scan(cursor, |record| {
-                visited += 1;
-                visit(record);
-            });
-            if cursor == 0 || visited >= count {
-                return cursor;
-            }
+    /// Visits a few records, or all of a flat form, and returns the next cursor.
+    pub fn scan<'a>(&'a self, cursor: u64, visit: impl FnMut(Record<'a>)) -> u64 {
+        if let Records::Table(table) = self {
+            return table.scan(cursor, visit);
         }
+        self.iter().for_each(visit);
+        0
     }
 
     /// Returns whether the key is new.

@@ -17,7 +17,8 @@ use triomphe::Arc;
 
 use super::record::Record;
 use crate::base::cpu::prefetch;
-use crate::types::packed::{Item, size_class};
+use crate::base::memory::size_class;
+use crate::types::packed::Item;
 
 const DEAD: u8 = 0x80;
 const OFFSET_BITS: u32 = 16;
@@ -277,10 +278,7 @@ impl Pages {
     }
 
     fn grow(&mut self, id: u32, min_bytes: usize) {
-        let block_bytes = match min_bytes + ARC_HEADER_BYTES {
-            bytes @ ..=MAX_PAGE_BYTES => size_class(bytes),
-            bytes => bytes,
-        };
+        let block_bytes = size_class(min_bytes + ARC_HEADER_BYTES);
         let page = self.page_mut(id);
         let mut block: Arc<[u8]> = repeat_n(0, block_bytes - ARC_HEADER_BYTES).collect();
         unshare(&mut block)[..page.run().len()].copy_from_slice(page.run());
