@@ -181,7 +181,10 @@ impl Block {
     /// Asks for the first `sixteenths` of the block at once, without waiting for its header.
     #[inline]
     pub fn prefetch(&self, sixteenths: usize) {
-        prefetch_all(&self.0[..self.0.len().min(NODE_BYTES / WORD_BYTES) * sixteenths / 16]);
+        let words = &self.0[..self.0.len().min(NODE_BYTES / WORD_BYTES) * sixteenths / 16];
+        for line in words.chunks(CACHE_LINE_BYTES / WORD_BYTES) {
+            prefetch(line);
+        }
     }
 
     #[inline(always)]
@@ -285,11 +288,6 @@ impl Block {
     }
 }
 
-#[inline]
-pub fn prefetch_all<T>(items: &[T]) {
-    items.iter().step_by(CACHE_LINE_BYTES / size_of::<T>()).for_each(|item| prefetch(item));
-}
-
 /// Where each of the four columns holds the entry at `position`, whose member is at `start`.
 #[inline]
 fn cuts(header: Header, position: usize, start: usize) -> [usize; 4] {
@@ -384,7 +382,7 @@ impl<'a> View<'a> {
         match self.scores {
             Scores::Short(scores) => scores.partition_point(|&other| f64::from(other) < score),
             Scores::Int(scores) => scores.partition_point(|&other| f64::from(other) < score),
-            Scores::Double(scores) => scores.partition_point(|&other| other < score),
+            Scores::Double(scores) => count_leading(scores, |other| other < score),
         }
     }
 
@@ -398,6 +396,16 @@ impl<'a> View<'a> {
         }
         partition_point(first + 1..self.len(), before)
     }
+}
+
+/// How many scores pass `test`, which holds for a leading part. It looks at one score in each
+/// cache line and then at one line: unlike a binary search's, those loads wait for memory together.
+#[inline(always)]
+pub fn count_leading(scores: &[f64], test: impl Fn(f64) -> bool) -> usize {
+    let (lines, rest) = scores.as_chunks::<8>();
+    let passed = lines.iter().filter(|line| test(line[7])).count();
+    let count = |scores: &[f64]| scores.iter().filter(|&&score| test(score)).count();
+    passed * 8 + lines.get(passed).map_or_else(|| count(rest), |line| count(line))
 }
 
 /// The first number of `range` that fails `test`, which holds for all numbers before it.

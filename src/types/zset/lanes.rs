@@ -7,12 +7,12 @@
 //!
 //! A link has a target (a block on level 0, else a lane), a span (the entries under it) and a
 //! fence. Every entry under a link is at or after its fence and before the next link's. Fences are
-//! not entries, so they outlive the entries that set them. A lane's first fence is never read.
+//! not entries, so they outlive the entries that set them. A lane's first fence is minus infinity.
 
 use triomphe::ThinArc;
 
 use super::Entry;
-use super::block::prefetch_all;
+use super::block::count_leading;
 use super::pages::Pages;
 
 const MAX_LINKS: usize = if cfg!(test) { 8 } else { 64 };
@@ -27,7 +27,6 @@ const MAX_HEIGHT: usize = 12;
 type Tiebreak = Option<ThinArc<(), u8>>;
 
 /// A place in the order of entries.
-#[derive(Default)]
 pub struct Fence {
     score: f64,
     tiebreak: Tiebreak,
@@ -44,15 +43,21 @@ impl Fence {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 struct Lane {
-    scores: Vec<f64>,
+    /// Padded with NaN, which fails every comparison, so that a search has no length to mispredict.
+    scores: Box<[f64; MAX_LINKS]>,
     tiebreaks: Vec<Tiebreak>,
     spans: Vec<usize>,
     targets: Vec<u32>,
 }
 
 impl Lane {
+    fn new() -> Lane {
+        let scores = Box::new([f64::NAN; MAX_LINKS]);
+        Lane { scores, tiebreaks: Vec::new(), spans: Vec::new(), targets: Vec::new() }
+    }
+
     fn len(&self) -> usize {
         self.targets.len()
     }
@@ -60,19 +65,18 @@ impl Lane {
     /// The last link whose fence is not after `entry`.
     #[inline]
     fn route(&self, (member, score): Entry) -> usize {
-        let scores = &self.scores[1..];
-        prefetch_all(scores);
-        let last = scores.partition_point(|&fence| fence <= score);
-        if last == 0 || scores[last - 1] < score {
+        let last = count_leading(&*self.scores, |fence| fence <= score) - 1;
+        if self.scores[last] < score {
             return last;
         }
-        let first = scores[..last].partition_point(|&fence| fence < score);
+        let first = count_leading(&*self.scores, |fence| fence < score).saturating_sub(1);
         let reached = |fence: &Tiebreak| fence.as_ref().is_none_or(|fence| fence.slice <= *member);
         first + self.tiebreaks[first + 1..=last].partition_point(reached)
     }
 
     fn insert(&mut self, link: usize, fence: Fence, span: usize, target: u32) {
-        self.scores.insert(link, fence.score);
+        self.scores[link..].rotate_right(1);
+        self.scores[link] = fence.score;
         self.tiebreaks.insert(link, fence.tiebreak);
         self.spans.insert(link, span);
         self.targets.insert(link, target);
@@ -81,23 +85,29 @@ impl Lane {
     fn remove(&mut self, link: usize) -> Fence {
         self.spans.remove(link);
         self.targets.remove(link);
-        Fence { score: self.scores.remove(link), tiebreak: self.tiebreaks.remove(link) }
+        let score = std::mem::replace(&mut self.scores[link], f64::NAN);
+        self.scores[link..].rotate_left(1);
+        self.scores[0] = f64::NEG_INFINITY;
+        Fence { score, tiebreak: self.tiebreaks.remove(link) }
     }
 
     /// Moves the links from `link` on to a new lane, and gives the fence before it.
     fn split_off(&mut self, link: usize) -> (Fence, Lane) {
         let mut right = Lane {
-            scores: self.scores.split_off(link),
             tiebreaks: self.tiebreaks.split_off(link),
             spans: self.spans.split_off(link),
             targets: self.targets.split_off(link),
+            ..Lane::new()
         };
-        (Fence { score: right.scores[0], tiebreak: right.tiebreaks[0].take() }, right)
+        right.scores[..MAX_LINKS - link].swap_with_slice(&mut self.scores[link..]);
+        let score = std::mem::replace(&mut right.scores[0], f64::NEG_INFINITY);
+        (Fence { score, tiebreak: right.tiebreaks[0].take() }, right)
     }
 
     fn append(&mut self, fence: Fence, mut right: Lane) {
         (right.scores[0], right.tiebreaks[0]) = (fence.score, fence.tiebreak);
-        self.scores.append(&mut right.scores);
+        let len = self.len();
+        self.scores[len..].copy_from_slice(&right.scores[..MAX_LINKS - len]);
         self.tiebreaks.append(&mut right.tiebreaks);
         self.spans.append(&mut right.spans);
         self.targets.append(&mut right.targets);
@@ -142,8 +152,8 @@ impl Lanes {
     }
 
     fn add_level(&mut self, span: usize) {
-        let mut lane = Lane::default();
-        lane.insert(0, Fence::default(), span, self.top);
+        let mut lane = Lane::new();
+        lane.insert(0, Fence { score: f64::NEG_INFINITY, tiebreak: None }, span, self.top);
         self.top = self.lanes.insert(lane);
         self.height += 1;
     }
@@ -158,9 +168,6 @@ impl Lanes {
         let mut path = Path { block: self.top, ..Path::default() };
         for step in path.steps[..self.height].iter_mut().rev() {
             let lane = &self.lanes[path.block];
-            // The arrays are read one after another, so they are asked for together.
-            prefetch_all(&lane.spans);
-            prefetch_all(&lane.targets);
             let link = choose(lane);
             *step = Step { lane: path.block, link: link as u32 };
             path.block = lane.targets[link];
@@ -241,6 +248,12 @@ impl Lanes {
             targets: [lane.targets[link], lane.targets[link + 1]],
             span: lane.spans[link] + lane.spans[link + 1],
         })
+    }
+
+    /// Moves the fence between two blocks, past no entry.
+    pub fn move_fence(&mut self, pair: &Pair, fence: Fence) {
+        let (lane, right) = (&mut self.lanes[pair.lane], pair.link + 1);
+        (lane.scores[right], lane.tiebreaks[right]) = (fence.score, fence.tiebreak);
     }
 
     /// Notes that the first of two blocks, one of them the path's, has the entries of both.

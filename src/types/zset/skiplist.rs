@@ -189,16 +189,21 @@ impl Skiplist {
         };
         let entry = (member, score);
         let mut path = early.unwrap_or_else(|| self.approach(entry));
-        if let Some(found) = found {
-            if path.block == found.block && self.blocks[found.block].rescore(found.position, score)
-            {
-                return outcome;
-            }
-            if self.take(member, found) {
-                path = self.approach(entry);
-            }
+        let Some(found) = found else {
+            let address = self.insert(path, entry, hash);
+            self.enter(hash, address);
+            return outcome;
+        };
+        if path.block == found.block && self.blocks[found.block].rescore(found.position, score) {
+            return outcome;
         }
-        self.insert(path, entry, hash);
+        // The member keeps its place in the index, under a payload that is nobody's address.
+        self.index.replace(found.in_index, index::MAX_PAYLOAD);
+        if self.take(member, &found) {
+            path = self.approach(entry);
+        }
+        let address = self.insert(path, entry, hash);
+        self.index.replace(found.in_index, address.payload());
         outcome
     }
 
@@ -210,7 +215,8 @@ impl Skiplist {
         path
     }
 
-    fn insert(&mut self, mut path: Path, entry: Entry, hash: u64) {
+    /// Puts an entry in its block, and gives its address for the index.
+    fn insert(&mut self, mut path: Path, entry: Entry, hash: u64) -> Address {
         let is_full = |block: &Block| block.len() > 0 && block.load() + load_of(entry) > NODE_ROOM;
         while is_full(&self.blocks[path.block]) {
             self.split(&path, entry);
@@ -218,14 +224,11 @@ impl Skiplist {
         }
         let block = &mut self.blocks[path.block];
         let view = block.view();
-        let (tag, is_first) = (unused_tag(view.tags, hash), view.len() == 0);
+        let tag = unused_tag(view.tags, hash);
         block.insert(view.count_before(entry), entry, tag);
         self.lanes.resize(&path, 1);
         self.member_bytes += entry.0.len();
-        self.enter(hash, Address { block: path.block, tag });
-        if is_first {
-            self.settle(&path);
-        }
+        Address { block: path.block, tag }
     }
 
     #[inline]
@@ -263,6 +266,15 @@ impl Skiplist {
                 0 => Fence::between(entry, view.entry(0)),
                 _ => Fence::between(view.entry(len - 1), entry),
             };
+            // Beside a long member, they must not each start a block.
+            let side = usize::from(position == 0);
+            let has_room = |pair: &Pair| {
+                pair.targets[side] == path.block
+                    && self.blocks[pair.targets[1 - side]].load() + load_of(entry) <= NODE_ROOM
+            };
+            if let Some(pair) = { self.lanes.pairs(path, 0).find(has_room) } {
+                return self.lanes.move_fence(&pair, fence);
+            }
             let empty = self.blocks.insert(Block::new(Width::Double));
             if position == 0 {
                 self.lanes.retarget(path, empty);
@@ -279,12 +291,14 @@ impl Skiplist {
     }
 
     pub fn remove(&mut self, member: &[u8]) -> bool {
-        self.find(member, index::hash(member)).map(|found| self.take(member, found)).is_some()
+        let Some(found) = self.find(member, index::hash(member)) else { return false };
+        self.index.remove(found.in_index);
+        self.take(member, &found);
+        true
     }
 
-    /// Removes a member, and says whether that changed the lanes' links.
-    fn take(&mut self, member: &[u8], found: Found) -> bool {
-        self.index.remove(found.in_index);
+    /// Takes a member from its block, and says whether that changed the lanes' links.
+    fn take(&mut self, member: &[u8], found: &Found) -> bool {
         let path = self.lanes.path_to_entry((member, found.score));
         self.cut(&path, found.position..found.position + 1)
     }

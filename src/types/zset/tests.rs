@@ -123,7 +123,7 @@ fn exercise(
 }
 
 fn short_member(rng: &mut Rng) -> Vec<u8> {
-    let number = rng.u32(..3000);
+    let number = rng.u32(..6000);
     if number == 0 { Vec::new() } else { number.to_string().into_bytes() }
 }
 
@@ -140,7 +140,7 @@ fn any_score(rng: &mut Rng, _: usize) -> f64 {
 #[test]
 fn random_scores_match_the_model() {
     exercise(1, LIMITS, 5000, short_member, any_score);
-    exercise(2, NEVER_FLAT, 5000, short_member, any_score);
+    exercise(2, NEVER_FLAT, 9000, short_member, any_score);
 }
 
 #[test]
