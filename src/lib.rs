@@ -13,3 +13,7 @@ pub mod types;
 pub mod keyspace;
 
 pub mod commands;
+
+pub mod engine;
+
+pub mod server;

@@ -6,11 +6,14 @@ pub struct Clock {
     /// Added to wall time, so that a test can pass a deadline without waiting for it.
     skew: Duration,
     counter: quanta::Clock,
+    ticks_per_ms: u64,
 }
 
 impl Default for Clock {
     fn default() -> Clock {
-        Clock { skew: Duration::ZERO, counter: quanta::Clock::new() }
+        let counter = quanta::Clock::new();
+        let ticks_per_ms = (1_000_000 << 30) / counter.delta_as_nanos(0, 1 << 30).max(1);
+        Clock { skew: Duration::ZERO, counter, ticks_per_ms }
     }
 }
 
@@ -31,6 +34,11 @@ impl Clock {
     #[inline]
     pub fn ticks(&self) -> u64 {
         self.counter.raw()
+    }
+
+    #[inline]
+    pub fn ticks_per_ms(&self) -> u64 {
+        self.ticks_per_ms
     }
 
     #[inline]

@@ -42,6 +42,8 @@ bitflags::bitflags! {
         const UNQUEUED = 1 << 18;
         /// Runs on a RESP2 connection that has subscriptions.
         const SUBSCRIBED = 1 << 19;
+        /// Needs `enable-debug-command`.
+        const PROTECTED = 1 << 20;
     }
 }
 

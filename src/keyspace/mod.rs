@@ -353,6 +353,11 @@ impl Keyspace {
         memory::used_bytes().saturating_sub(self.dbs.iter().map(|db| db.table.idle_bytes()).sum())
     }
 
+    /// Has another thread give free memory back to the system, which can take a while.
+    pub fn release_memory(&self) {
+        self.books.reaper.release_memory();
+    }
+
     /// Values that another thread has yet to free.
     pub fn pending_frees(&self) -> usize {
         self.books.reaper.pending()

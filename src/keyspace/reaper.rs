@@ -11,18 +11,23 @@ use crate::base::memory;
 const WORTH_SENDING: usize = 64;
 
 pub struct Reaper {
-    queue: Sender<Box<dyn Send>>,
+    /// `None` asks for free memory to be given back to the system.
+    queue: Sender<Option<Box<dyn Send>>>,
     pending: Arc<AtomicUsize>,
     pub received: usize,
 }
 
 impl Default for Reaper {
     fn default() -> Reaper {
-        let (queue, garbage) = channel::<Box<dyn Send>>();
+        let (queue, garbage) = channel::<Option<Box<dyn Send>>>();
         let pending = Arc::new(AtomicUsize::new(0));
         let left = Arc::clone(&pending);
         let work = move || {
             for item in garbage {
+                let Some(item) = item else {
+                    memory::release(true);
+                    continue;
+                };
                 drop(item);
                 memory::settle();
                 left.fetch_sub(1, Ordering::Release);
@@ -44,7 +49,15 @@ impl Reaper {
     pub fn send(&mut self, garbage: Box<dyn Send>) {
         self.received += 1;
         self.pending.fetch_add(1, Ordering::Relaxed);
-        self.queue.send(garbage).expect("the thread lives as long as its queue");
+        self.ask(Some(garbage));
+    }
+
+    pub fn release_memory(&self) {
+        self.ask(None);
+    }
+
+    fn ask(&self, job: Option<Box<dyn Send>>) {
+        self.queue.send(job).expect("the thread lives as long as its queue");
     }
 
     pub fn pending(&self) -> usize {

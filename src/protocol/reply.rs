@@ -265,6 +265,10 @@ impl Reply {
         self.bytes.is_empty()
     }
 
+    pub fn capacity(&self) -> usize {
+        self.bytes.capacity()
+    }
+
     /// Takes back everything written since the writer had this length.
     #[inline]
     pub fn truncate(&mut self, len: usize) {

@@ -1,0 +1,183 @@
+//! The INFO command.
+
+use std::fmt::{Display, Write};
+
+use crate::base::cpu::Simd;
+use crate::base::{memory, os};
+use crate::commands::{Args, Flags, Result};
+use crate::config::Setting;
+use crate::engine::pubsub::Kind;
+use crate::engine::{ANYTIME, ClientId, Command, Engine, REDIS_VERSION, State, command};
+use crate::keyspace::Among;
+
+pub const COMMANDS: &[Command] = &[command("info", -1, ANYTIME.union(Flags::DANGEROUS), info)
+    .doc("[section [section ...]]", "Reports the server's state and counters.")];
+
+/// A title, whether it is shown by default, and what writes it.
+type Section = (&'static str, bool, fn(&Engine, &mut Report));
+
+const SECTIONS: &[Section] = &[
+    ("Server", true, server),
+    ("Clients", true, clients),
+    ("Memory", true, memory),
+    ("Persistence", true, |_, report| report.field("loading", 0)),
+    ("Stats", true, stats),
+    ("Replication", true, |_, report| report.field("role", "master")),
+    ("CPU", true, cpu),
+    ("Commandstats", false, commands),
+    ("Errorstats", true, errors),
+    ("Cluster", true, |_, report| report.field("cluster_enabled", 0)),
+    ("Keyspace", true, keyspace),
+];
+
+#[derive(Default)]
+pub struct Report(String);
+
+impl Report {
+    pub fn field(&mut self, name: impl Display, value: impl Display) {
+        _ = write!(self.0, "{name}:{value}\r\n");
+    }
+
+    /// A size, and the same for people.
+    pub fn bytes(&mut self, name: &str, bytes: usize) {
+        self.field(name, bytes);
+        let power = (bytes.max(1).ilog2() / 10).min(5) as usize;
+        let scaled = bytes as f64 / (1u64 << (power * 10)) as f64;
+        let (unit, decimals) = (["B", "K", "M", "G", "T", "P"][power], power.min(1) * 2);
+        self.field(format_args!("{name}_human"), format_args!("{scaled:.decimals$}{unit}"));
+    }
+}
+
+fn info(engine: &mut Engine, id: ClientId, args: Args) -> Result {
+    let asked =
+        |name: &str| args.rest().iter().any(|word| word.eq_ignore_ascii_case(name.as_bytes()));
+    let (all, usual) = (asked("all") || asked("everything"), args.is_empty() || asked("default"));
+    let mut sections = Vec::new();
+    for (title, _, write) in SECTIONS.iter().filter(|s| all || usual && s.1 || asked(s.0)) {
+        let mut report = Report(format!("# {title}\r\n"));
+        write(engine, &mut report);
+        sections.push(report.0);
+    }
+    engine.reply(id).text(sections.join("\r\n"));
+    Ok(())
+}
+
+fn server(engine: &Engine, report: &mut Report) {
+    let uptime_seconds = (engine.now_ms() - engine.stats.started_ms) / 1000;
+    let path = |path: Option<std::path::PathBuf>| {
+        path.unwrap_or_default().into_os_string().into_encoded_bytes()
+    };
+    report.field("redis_version", REDIS_VERSION);
+    report.field("tessera_version", env!("CARGO_PKG_VERSION"));
+    report.field("redis_mode", "standalone");
+    report.field("os", format_args!("{} {}", std::env::consts::OS, std::env::consts::ARCH));
+    report.field("arch_bits", usize::BITS);
+    report.field("vector_kernels", Simd::active().name());
+    report.field("process_id", std::process::id());
+    report.field("run_id", &engine.stats.run_id);
+    report.field("tcp_port", engine.config.port);
+    report.field("server_time_usec", engine.clock.since_epoch().as_micros());
+    report.field("uptime_in_seconds", uptime_seconds);
+    report.field("uptime_in_days", uptime_seconds / 86_400);
+    report.field("hz", engine.config.hz.clamp(1, 500));
+    report.field("configured_hz", engine.config.hz);
+    report.field("executable", path(std::env::current_exe().ok()).escape_ascii());
+    report.field("config_file", path(engine.config.file.clone()).escape_ascii());
+}
+
+fn clients(engine: &Engine, report: &mut Report) {
+    let clients = || engine.clients.iter().map(|(_, client)| client);
+    report.field("connected_clients", engine.numbered.len());
+    report.field("maxclients", engine.config.maxclients);
+    report.field("blocked_clients", clients().filter(|c| c.state.contains(State::BLOCKED)).count());
+    report
+        .field("pubsub_clients", clients().filter(|c| c.state.contains(State::SUBSCRIBED)).count());
+    report
+        .field("watching_clients", clients().filter(|c| c.transaction.watched_keys() > 0).count());
+    report.field("clients_in_timeout_table", engine.waiters.with_deadline());
+    report.field("total_watched_keys", engine.watchers.keys());
+    report.field("total_blocking_keys", engine.waiters.keys.keys());
+}
+
+fn memory(engine: &Engine, report: &mut Report) {
+    let (used, resident) = (engine.keyspace.used_bytes(), memory::resident_bytes());
+    let policy =
+        Setting::find(b"maxmemory-policy").expect("it is in the table").get(&engine.config);
+    report.bytes("used_memory", used);
+    report.bytes("used_memory_rss", resident);
+    report.bytes("used_memory_peak", engine.stats.peak_bytes.max(used));
+    report.bytes("maxmemory", engine.config.maxmemory);
+    report.field("maxmemory_policy", policy.escape_ascii());
+    report.field("mem_fragmentation_ratio", format_args!("{:.2}", resident as f64 / used as f64));
+    report.field("mem_allocator", "mimalloc");
+    report.field("lazyfree_pending_objects", engine.keyspace.pending_frees());
+    report.field("lazyfreed_objects", engine.keyspace.finished_frees());
+}
+
+fn stats(engine: &Engine, report: &mut Report) {
+    let (counts, keys) = (&engine.stats.counts, engine.keyspace.stats());
+    let [commands, input, output] = engine.stats.rates();
+    report.field("total_connections_received", counts.connections);
+    report.field("total_commands_processed", engine.stats.calls());
+    report.field("instantaneous_ops_per_sec", commands as u64);
+    report.field("total_net_input_bytes", counts.input_bytes);
+    report.field("total_net_output_bytes", counts.output_bytes);
+    report.field("instantaneous_input_kbps", format_args!("{:.2}", input / 1024.0));
+    report.field("instantaneous_output_kbps", format_args!("{:.2}", output / 1024.0));
+    report.field("rejected_connections", counts.rejected_connections);
+    report.field("expired_subkeys", keys.expired_fields);
+    report.field("expired_keys", keys.expired_keys);
+    report.field("evicted_keys", keys.evicted_keys);
+    report.field("keyspace_hits", keys.hits.get());
+    report.field("keyspace_misses", keys.misses.get());
+    report.field("pubsub_channels", engine.subscribers.of(Kind::Channel).len());
+    report.field("pubsub_patterns", engine.subscribers.of(Kind::Pattern).len());
+    report.field("pubsubshard_channels", engine.subscribers.of(Kind::Shard).len());
+    report.field("total_error_replies", counts.errors);
+    report.field("total_reads_processed", counts.reads);
+    report.field("total_writes_processed", counts.writes);
+    report.field("client_query_buffer_limit_disconnections", counts.input_limit_disconnections);
+    report.field("client_output_buffer_limit_disconnections", counts.output_limit_disconnections);
+}
+
+fn cpu(_: &Engine, report: &mut Report) {
+    let (user, system) = os::cpu_time();
+    report.field("used_cpu_sys", format_args!("{:.6}", system.as_secs_f64()));
+    report.field("used_cpu_user", format_args!("{:.6}", user.as_secs_f64()));
+}
+
+fn commands(engine: &Engine, report: &mut Report) {
+    for (row, stats) in engine.registry.rows.iter().zip(&engine.stats.commands) {
+        let (calls, rejected, failed) = (stats.calls, stats.rejected, stats.failed);
+        let (micros, each) =
+            (stats.nanos / 1000, stats.nanos as f64 / 1000.0 / calls.max(1) as f64);
+        if calls + rejected + failed > 0 {
+            report.field(
+                format_args!("cmdstat_{}", row.spec.name),
+                format_args!("calls={calls},usec={micros},usec_per_call={each:.2},rejected_calls={rejected},failed_calls={failed}"),
+            );
+        }
+    }
+}
+
+fn errors(engine: &Engine, report: &mut Report) {
+    for (code, count) in &engine.stats.errors {
+        let code: String =
+            code.iter().map(|&b| if b.is_ascii_alphanumeric() { b.into() } else { '_' }).collect();
+        report.field(format_args!("errorstat_{code}"), format_args!("count={count}"));
+    }
+}
+
+fn keyspace(engine: &Engine, report: &mut Report) {
+    for (number, db) in engine.keyspace.dbs().iter().enumerate() {
+        let (keys, expiring) = (db.table.len(Among::All), db.table.len(Among::Expiring));
+        let (ttl, hashes) =
+            (if expiring > 0 { db.average_ttl_ms() } else { 0 }, db.hashes_with_deadlines());
+        if keys > 0 {
+            report.field(
+                format_args!("db{number}"),
+                format_args!("keys={keys},expires={expiring},avg_ttl={ttl},subexpiry={hashes}"),
+            );
+        }
+    }
+}

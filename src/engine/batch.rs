@@ -1,0 +1,162 @@
+//! Running a client's input.
+//!
+//! A lookup costs up to three cache misses in a row: the bucket, the entry, and the part of the
+//! value that is wanted. Requests are therefore parsed in batches, and each of those loads is
+//! started for the whole batch before the first request runs, so that the misses overlap.
+
+use smallvec::SmallVec;
+
+use super::registry::Row;
+use super::{ClientId, Engine, State};
+use crate::protocol::{Limits, Parsed, Parser, Words};
+use crate::types::index;
+
+const BATCH: usize = 32;
+
+/// A client gives way to the others, and has its output sent, after adding this much to it.
+const TURN_OUTPUT_BYTES: usize = 128 * 1024;
+
+/// Or after running for this long.
+const TURN_MS: i64 = 2;
+
+/// A client's requests wait while it has this much unread. Its input is still taken, so one
+/// that reads only after it has sent everything does not deadlock.
+const MAX_UNSENT_BYTES: usize = 256 << 20;
+
+pub struct Progress {
+    /// Bytes of input that have been run.
+    pub consumed: usize,
+    /// The client gave way with requests left that could run now.
+    pub gave_way: bool,
+}
+
+struct Request {
+    row: Option<&'static Row>,
+    /// Where its words end in the batch's, and its bytes in the input.
+    words_end: usize,
+    input_end: usize,
+}
+
+impl Engine {
+    /// Runs the whole requests at the start of `input`, or as many as it may in one turn.
+    pub fn run_input(&mut self, id: ClientId, input: &[u8]) -> Progress {
+        self.read_clock();
+        let started_ms = self.now_ms();
+        let client = &mut self.clients[id];
+        client.active_ms = started_ms;
+        let output_end =
+            (client.reply.len() + TURN_OUTPUT_BYTES).min(client.sent + MAX_UNSENT_BYTES);
+        let mut consumed = 0;
+        let may_run = |engine: &Engine| {
+            let client = &engine.clients[id];
+            !client.state.intersects(State::HALTED)
+                && client.reply.len() < output_end
+                && engine.now_ms() - started_ms < TURN_MS
+        };
+        while consumed < input.len()
+            && may_run(self)
+            && self.run_batch(id, input, &mut consumed, may_run)
+        {}
+        self.enforce_output_limit(id);
+        let client = &mut self.clients[id];
+        client.state.set(State::BACKED_UP, client.unsent_bytes() >= MAX_UNSENT_BYTES);
+        let waits = client.state.intersects(State::HALTED | State::BACKED_UP);
+        Progress { consumed, gave_way: consumed < input.len() && !waits && !may_run(self) }
+    }
+
+    /// Says whether more whole requests may follow.
+    #[inline]
+    fn run_batch(
+        &mut self,
+        id: ClientId,
+        input: &[u8],
+        consumed: &mut usize,
+        may_run: impl Fn(&Engine) -> bool,
+    ) -> bool {
+        let limits =
+            Limits { max_words: i32::MAX as usize, max_word_bytes: self.config.proto_max_bulk_len };
+        let (mut words, mut requests) = (Words::new(), SmallVec::<[Request; BATCH]>::new());
+        let (mut input_end, registry) = (*consumed, self.registry);
+        let parser = &mut self.clients[id].parser;
+        let ending = loop {
+            let start = words.len();
+            match parser.parse(&input[input_end..], limits, &mut words) {
+                Ok(Parsed::Request(len)) => input_end += len,
+                other => break Some(other),
+            }
+            let row = if words.len() > start { registry.find(&words[start..]) } else { None };
+            requests.push(Request { row, words_end: words.len(), input_end });
+            if requests.len() == BATCH || words.len() > words.inline_size() / 4 * 3 {
+                break None;
+            }
+        };
+        if requests.len() > 1 {
+            self.prefetch(id, &requests, &words);
+        }
+        let mut start = 0;
+        for request in &requests {
+            if request.words_end > start {
+                self.submit(id, request.row, &words[start..request.words_end]);
+            }
+            (start, *consumed) = (request.words_end, request.input_end);
+            if !may_run(self) {
+                // What the parser knows is of a later request than the one that runs next.
+                self.clients[id].parser = Parser::default();
+                return false;
+            }
+        }
+        match ending {
+            Some(Ok(Parsed::Incomplete)) => return false,
+            Some(Ok(Parsed::Inline(len, words))) => {
+                *consumed += len;
+                self.run_inline(id, &words);
+            }
+            Some(Err(error)) => self.dismiss(id, &error.message()),
+            _ => self.read_clock(),
+        }
+        true
+    }
+
+    fn run_inline(&mut self, id: ClientId, words: &[Vec<u8>]) {
+        let words: Vec<&[u8]> = words.iter().map(Vec::as_slice).collect();
+        match words.first() {
+            // A web page can make a browser send a request whose body is commands.
+            Some(word)
+                if word.eq_ignore_ascii_case(b"POST") || word.eq_ignore_ascii_case(b"Host:") =>
+            {
+                tracing::warn!(
+                    "closing {}: it sent an HTTP request",
+                    self.clients[id].peer.address
+                );
+                self.kill(id);
+            }
+            Some(_) => self.submit(id, self.registry.find(&words), &words),
+            None => {}
+        }
+    }
+
+    #[inline]
+    fn prefetch(&self, id: ClientId, requests: &[Request], all_words: &[&[u8]]) {
+        let table = &self.keyspace.dbs()[self.clients[id].db].table;
+        let mut keyed = SmallVec::<[(u64, &Row, &[&[u8]]); BATCH]>::new();
+        let mut start = 0;
+        for request in requests {
+            let words = &all_words[start..request.words_end];
+            start = request.words_end;
+            if let Some(row) = request.row.filter(|row| (1..words.len()).contains(&row.first_key)) {
+                let hash = index::hash(words[row.first_key]);
+                table.prefetch_bucket(hash);
+                keyed.push((hash, row, words));
+            }
+        }
+        keyed.iter().for_each(|&(hash, ..)| table.prefetch_entry(hash));
+        for &(hash, row, words) in &keyed {
+            if let Some(prefetch) = row.spec.prefetch.filter(|_| row.takes(words.len()))
+                && let Some(value) =
+                    table.get(hash, words[row.first_key]).and_then(|entry| entry.stored())
+            {
+                prefetch(value.view(), words);
+            }
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! What the engine knows of a client, and its coming and going.
+
+use super::registry::Row;
+use super::{Engine, blocking, pubsub, transaction};
+use crate::config::BufferLimit;
+use crate::protocol::{Parser, Protocol, Reply};
+
+/// A client's place in [`Engine::clients`]. Places are reused.
+pub type ClientId = usize;
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct State: u32 {
+        const IN_MULTI = 1;
+        const SUBSCRIBED = 1 << 1;
+        const BLOCKED = 1 << 2;
+        /// Runs nothing more, and is closed once its replies are sent.
+        const CLOSING = 1 << 3;
+        /// Is closed without sending anything more.
+        const KILLED = 1 << 4;
+        /// Is in [`Engine::attention`].
+        const NEEDS_ATTENTION = 1 << 5;
+        /// Its commands do not count as uses of their keys.
+        const NO_TOUCH = 1 << 6;
+        /// It has gone quiet, so the server is to give up the spare room for its input.
+        const SHRINK_INPUT = 1 << 7;
+        /// Its requests wait for it to read some of its output.
+        const BACKED_UP = 1 << 8;
+
+        /// Its next request must wait, or will never run.
+        const HALTED = State::BLOCKED.bits() | State::CLOSING.bits() | State::KILLED.bits();
+    }
+}
+
+/// The two ends of a connection, as the server describes them.
+#[derive(Default)]
+pub struct Peer {
+    pub address: String,
+    pub local_address: String,
+    pub descriptor: i32,
+    /// It came over loopback or a Unix socket.
+    pub is_local: bool,
+}
+
+#[derive(Default)]
+pub struct Client {
+    pub state: State,
+    pub reply: Reply,
+    /// How much of `reply` has gone out.
+    pub sent: usize,
+    /// The most that `reply` has held lately.
+    pub peak_output_bytes: usize,
+    /// Bytes received and not yet run, and the room that holds them.
+    pub input_bytes: (usize, usize),
+    pub peer: Peer,
+    pub(super) parser: Parser,
+    pub(super) db: usize,
+    pub(super) number: u64,
+    pub(super) name: Vec<u8>,
+    pub(super) library_name: Vec<u8>,
+    pub(super) library_version: Vec<u8>,
+    pub(super) connected_ms: i64,
+    pub(super) active_ms: i64,
+    pub(super) last_command: Option<&'static Row>,
+    /// Messages that came during its own command, and must not land inside that reply.
+    pub(super) held_messages: Vec<u8>,
+    pub(super) over_soft_limit_ms: Option<i64>,
+    pub(super) transaction: transaction::Transaction,
+    pub(super) blocked: Option<Box<blocking::Blocked>>,
+    pub(super) subscriptions: pubsub::Subscriptions,
+}
+
+impl Client {
+    #[inline]
+    pub fn unsent_bytes(&self) -> usize {
+        self.reply.len() - self.sent
+    }
+
+    /// Whether it can take only subscription commands.
+    #[inline]
+    pub(super) fn only_listens(&self) -> bool {
+        self.state.contains(State::SUBSCRIBED) && self.reply.protocol == Protocol::Resp2
+    }
+}
+
+impl Engine {
+    /// Admits a connection. One that is refused comes with its reason to send, and `CLOSING`.
+    pub fn connect(&mut self, peer: Peer) -> ClientId {
+        let (number, now_ms) = (self.stats.next_client_number(), self.now_ms());
+        let id = self.clients.insert(Client {
+            peer,
+            number,
+            connected_ms: now_ms,
+            active_ms: now_ms,
+            ..Client::default()
+        });
+        self.numbered.insert(number, id);
+        if self.numbered.len() > self.config.maxclients {
+            self.stats.counts.rejected_connections += 1;
+            self.dismiss(id, b"ERR max number of clients reached");
+        } else {
+            self.stats.counts.connections += 1;
+        }
+        id
+    }
+
+    pub fn disconnect(&mut self, id: ClientId) {
+        self.reset_client(id);
+        self.stop_waiting(id);
+        self.numbered.remove(&self.clients.remove(id).number);
+    }
+
+    /// Returns a client to the state of a new connection.
+    pub(super) fn reset_client(&mut self, id: ClientId) {
+        self.end_transaction(id);
+        self.unsubscribe_from_all(id);
+        let client = &mut self.clients[id];
+        (client.db, client.reply.protocol) = (0, Protocol::Resp2);
+        client.name.clear();
+        client.state.remove(State::NO_TOUCH);
+    }
+
+    /// Sends a last error, and closes.
+    pub(super) fn dismiss(&mut self, id: ClientId, error: &[u8]) {
+        self.stats.count_error(error);
+        self.reply(id).error(error);
+        self.clients[id].state.insert(State::CLOSING);
+        self.attend(id);
+    }
+
+    /// Closes at once. The client is gone when the server next attends to it.
+    pub fn kill(&mut self, id: ClientId) {
+        self.clients[id].state.insert(State::KILLED);
+        self.attend(id);
+    }
+
+    #[inline]
+    pub(super) fn attend(&mut self, id: ClientId) {
+        let state = &mut self.clients[id].state;
+        if !state.contains(State::NEEDS_ATTENTION) {
+            state.insert(State::NEEDS_ATTENTION);
+            self.attention.push(id);
+        }
+    }
+
+    /// Sends a message that the client did not ask for, encoded in its protocol.
+    #[inline]
+    pub(super) fn deliver(&mut self, id: ClientId, message: &[u8]) {
+        let client = &mut self.clients[id];
+        if self.current == Some(id) {
+            client.held_messages.extend_from_slice(message);
+        } else if !client.state.intersects(State::KILLED | State::CLOSING) {
+            client.reply.raw(message);
+            self.attend(id);
+            self.enforce_output_limit(id);
+        }
+    }
+
+    /// Kills a client that has left too much unread.
+    #[inline]
+    pub(super) fn enforce_output_limit(&mut self, id: ClientId) {
+        let (now_ms, limits) = (self.now_ms(), &self.config.client_output_buffer_limit);
+        let client = &mut self.clients[id];
+        let BufferLimit { hard_bytes, soft_bytes, soft_seconds } =
+            if client.state.contains(State::SUBSCRIBED) { limits.pubsub } else { limits.normal };
+        let unsent = client.unsent_bytes();
+        let over = |limit| limit != 0 && unsent >= limit;
+        client.over_soft_limit_ms =
+            over(soft_bytes).then(|| client.over_soft_limit_ms.unwrap_or(now_ms));
+        let too_long =
+            client.over_soft_limit_ms.is_some_and(|since| (now_ms - since) / 1000 > soft_seconds);
+        if (over(hard_bytes) || too_long) && !client.state.contains(State::KILLED) {
+            tracing::warn!("closing {}: {unsent} bytes of output are unread", client.peer.address);
+            self.stats.counts.output_limit_disconnections += 1;
+            self.kill(id);
+        }
+    }
+}

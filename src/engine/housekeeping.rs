@@ -1,0 +1,117 @@
+//! Work that no command asks for. Each piece is short, because every client waits for it.
+
+use super::{ClientId, Engine, State};
+use crate::base::memory;
+use crate::keyspace::Among;
+
+/// Client buffers no larger than this are never shrunk.
+pub const SMALL_BUFFER_BYTES: usize = 16 * 1024;
+
+#[derive(Default)]
+pub struct Chores {
+    next_round_ms: i64,
+    next_second_ms: i64,
+    /// Databases that this round has yet to finish with, counting down.
+    dbs_left: usize,
+    evicting: bool,
+    pub active_expiry_off: bool,
+    /// The most memory in use since free memory was last given back.
+    high_water_bytes: usize,
+}
+
+impl Engine {
+    /// Does a step of whatever is due, and returns the milliseconds until it should run again.
+    pub fn keep_house(&mut self) -> u64 {
+        self.read_clock();
+        let now_ms = self.now_ms();
+        self.time_out_waiters();
+        // The distance also catches a wall clock that has been set back.
+        let period_ms = 1000 / i64::from(self.config.hz.clamp(1, 500));
+        if !(1..=period_ms).contains(&(self.chores.next_round_ms - now_ms)) {
+            self.chores.next_round_ms = now_ms + period_ms;
+            self.start_round();
+        }
+        self.expire_for_a_moment();
+        if self.chores.evicting {
+            self.chores.evicting = self.make_room() && self.is_over_memory_limit();
+        }
+        self.serve_waiters();
+        if self.chores.dbs_left > 0 || self.chores.evicting {
+            return 0;
+        }
+        let timeout_ms =
+            self.waiters.next_deadline_ms().map_or(i64::MAX, |ms| ms.saturating_add(1));
+        (self.chores.next_round_ms.min(timeout_ms) - now_ms).max(0) as u64
+    }
+
+    fn start_round(&mut self) {
+        let (now_ms, used_bytes) = (self.now_ms(), self.keyspace.used_bytes());
+        if self.chores.dbs_left == 0 && !self.chores.active_expiry_off {
+            self.chores.dbs_left = self.config.databases;
+        }
+        self.chores.evicting = self.is_over_memory_limit();
+        self.stats.sample(now_ms, used_bytes);
+        self.chores.high_water_bytes = self.chores.high_water_bytes.max(used_bytes);
+        if !(1..=1000).contains(&(self.chores.next_second_ms - now_ms)) {
+            self.chores.next_second_ms = now_ms + 1000;
+            let clients: Vec<ClientId> = self.numbered.values().copied().collect();
+            clients.into_iter().for_each(|id| self.look_after(id));
+            self.give_back_memory(used_bytes);
+        }
+    }
+
+    fn expire_for_a_moment(&mut self) {
+        let stop_at = self.ticks + self.clock.ticks_per_ms() / 2;
+        while let Some(db) = self.chores.dbs_left.checked_sub(1) {
+            let data = &self.keyspace.dbs()[db];
+            let has_deadlines = data.table.len(Among::Expiring) + data.hashes_with_deadlines() > 0;
+            if !(has_deadlines && self.keyspace.in_db(db, |keyspace| keyspace.expire_some())) {
+                self.chores.dbs_left = db;
+            }
+            self.spread_changes();
+            if has_deadlines && self.clock.ticks() > stop_at {
+                return;
+            }
+        }
+    }
+
+    fn look_after(&mut self, id: ClientId) {
+        self.enforce_output_limit(id);
+        let (now_ms, timeout) = (self.now_ms(), self.config.timeout);
+        let client = &mut self.clients[id];
+        let idle_seconds = (now_ms - client.active_ms) / 1000;
+        if timeout != 0
+            && idle_seconds > timeout
+            && !client.state.intersects(State::BLOCKED | State::SUBSCRIBED)
+        {
+            return self.kill(id);
+        }
+        let needed = std::mem::take(&mut client.peak_output_bytes).max(client.reply.len());
+        let buffer = client.reply.buffer();
+        if buffer.capacity() > SMALL_BUFFER_BYTES.max(needed * 4) {
+            buffer.shrink_to(needed);
+        }
+        if client.input_bytes.1 > SMALL_BUFFER_BYTES && idle_seconds > 0 {
+            client.state.insert(State::SHRINK_INPUT);
+            self.attend(id);
+        }
+    }
+
+    fn give_back_memory(&mut self, used_bytes: usize) {
+        if self.chores.high_water_bytes - used_bytes > (used_bytes / 8).max(4 << 20) {
+            self.chores.high_water_bytes = used_bytes;
+            memory::release(false);
+            self.keyspace.release_memory();
+        }
+    }
+
+    /// Closes a client whose waiting input is past its limit.
+    pub fn kill_for_input(&mut self, id: ClientId) {
+        tracing::warn!(
+            "closing {}: its input is past client-query-buffer-limit",
+            self.clients[id].peer.address
+        );
+        self.stats.counts.input_limit_disconnections += 1;
+        self.kill(id);
+    }
+}

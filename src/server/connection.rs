@@ -1,0 +1,163 @@
+//! Moving bytes between one socket and the engine.
+
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll, Waker};
+
+use bytes::BufMut;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
+
+use crate::engine::{ClientId, Engine, State};
+
+pub trait Stream: AsyncRead + AsyncWrite + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin> Stream for T {}
+
+/// The size of the buffer that all connections read into while they have no input waiting.
+pub const READ_BYTES: usize = 64 * 1024;
+
+/// The most that is read or written for one connection in one turn.
+const TURN_BYTES: usize = 1 << 20;
+
+pub struct Connection {
+    stream: Box<dyn Stream>,
+    waker: Waker,
+    /// Input that could not run yet starts at `consumed`.
+    input: Vec<u8>,
+    consumed: usize,
+    /// Waiting input may be able to run without any more arriving.
+    runnable: bool,
+    /// The client will send no more.
+    ended: bool,
+    /// It is in the loop's list for the next turn.
+    pub queued: bool,
+}
+
+/// What a connection needs next.
+#[derive(PartialEq, Eq)]
+pub enum Next {
+    /// Nothing, until its socket or the engine calls.
+    Rest,
+    Turn,
+    Close,
+}
+
+impl Connection {
+    pub fn new(stream: Box<dyn Stream>, waker: Waker) -> Connection {
+        Connection {
+            stream,
+            waker,
+            input: Vec::new(),
+            consumed: 0,
+            runnable: false,
+            ended: false,
+            queued: false,
+        }
+    }
+
+    fn waiting(&self) -> usize {
+        self.input.len() - self.consumed
+    }
+
+    /// Reads once and runs what it can. Says whether there may be more to read or run.
+    pub fn receive(&mut self, engine: &mut Engine, id: ClientId, shared: &mut Vec<u8>) -> bool {
+        // Input that can run goes before more is read, which slows a sender to our pace.
+        let (mut more, was_waiting) = (true, self.waiting() > 0);
+        if !self.runnable {
+            shared.clear();
+            let mut input = std::mem::take(&mut self.input);
+            if was_waiting {
+                input.reserve(READ_BYTES / 4);
+            }
+            more = self.read(engine, if was_waiting { &mut input } else { shared });
+            self.input = input;
+        }
+        let input = if was_waiting { &self.input[self.consumed..] } else { &shared[..] };
+        if input.is_empty() {
+            return more;
+        }
+        let progress = engine.run_input(id, input);
+        self.runnable = progress.gave_way;
+        if was_waiting {
+            self.consumed += progress.consumed;
+        } else {
+            self.input.extend_from_slice(&shared[progress.consumed..]);
+        }
+        if self.consumed >= self.waiting() {
+            self.input.drain(..std::mem::take(&mut self.consumed));
+        }
+        engine.clients[id].input_bytes = (self.waiting(), self.input.capacity());
+        if self.waiting() > engine.config.client_query_buffer_limit {
+            engine.kill_for_input(id);
+        }
+        more || self.runnable
+    }
+
+    /// Says whether the socket may hold more. If not, it will wake the loop when it does.
+    fn read(&mut self, engine: &mut Engine, buffer: &mut Vec<u8>) -> bool {
+        let mut context = Context::from_waker(&self.waker);
+        let mut room = (buffer.capacity() - buffer.len()).min(TURN_BYTES);
+        // After a short read, the next poll costs no system call and only registers the waker.
+        while room > 0 && !self.ended {
+            match pin!(self.stream.read_buf(&mut buffer.limit(room))).poll(&mut context) {
+                Poll::Ready(Ok(count @ 1..)) => {
+                    room -= count;
+                    engine.stats.counts.reads += 1;
+                    engine.stats.counts.input_bytes += count as u64;
+                }
+                Poll::Ready(_) => self.ended = true,
+                Poll::Pending => return false,
+            }
+        }
+        !self.ended
+    }
+
+    /// Sends what the socket will take.
+    pub fn send(&mut self, engine: &mut Engine, id: ClientId) -> Next {
+        let mut context = Context::from_waker(&self.waker);
+        let client = &mut engine.clients[id];
+        if client.state.contains(State::KILLED)
+            || self.ended && client.state.contains(State::BLOCKED)
+        {
+            return Next::Close;
+        }
+        if client.state.contains(State::SHRINK_INPUT) {
+            client.state.remove(State::SHRINK_INPUT);
+            self.input.shrink_to_fit();
+            client.input_bytes.1 = self.input.capacity();
+        }
+        let start = client.sent;
+        while client.unsent_bytes() > 0 && client.sent - start < TURN_BYTES * 4 {
+            match Pin::new(&mut self.stream)
+                .poll_write(&mut context, &client.reply.as_bytes()[client.sent..])
+            {
+                Poll::Ready(Ok(count @ 1..)) => client.sent += count,
+                Poll::Ready(_) => return Next::Close,
+                Poll::Pending => break,
+            }
+            engine.stats.counts.writes += 1;
+        }
+        let sent = client.sent - start;
+        engine.stats.counts.output_bytes += sent as u64;
+        client.peak_output_bytes = client.peak_output_bytes.max(client.reply.len());
+        if client.sent >= client.unsent_bytes() * 4 {
+            client.reply.buffer().drain(..std::mem::take(&mut client.sent));
+        }
+        let flushed = Pin::new(&mut self.stream).poll_flush(&mut context).is_ready()
+            && client.reply.is_empty();
+        // Requests that waited for output to be read may be able to run now.
+        let may_resume = client.state.contains(State::BACKED_UP) && sent > 0;
+        if may_resume || sent >= TURN_BYTES * 4 {
+            Next::Turn
+        } else if flushed && (client.state.contains(State::CLOSING) || self.ended && !self.runnable)
+        {
+            Next::Close
+        } else {
+            Next::Rest
+        }
+    }
+
+    /// Whether it has input that has not run.
+    pub fn has_input(&self) -> bool {
+        self.waiting() > 0
+    }
+}

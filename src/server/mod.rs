@@ -1,0 +1,32 @@
+//! Listeners, connections, timers and signals. It knows nothing of how any type is stored.
+//!
+//! One loop owns the engine and every connection, so nothing is locked or shared. Each turn it
+//! asks tokio which sockets are ready, runs what they have sent, and sends the replies.
+
+mod connection;
+mod listener;
+mod network;
+mod process;
+mod wakeups;
+
+use std::time::Duration;
+
+use crate::config::Config;
+use crate::engine::Engine;
+use network::Network;
+
+/// Serves until told to stop. An error is a one-line reason why it could not start.
+pub fn run(mut config: Config) -> Result<(), String> {
+    process::prepare(&mut config)?;
+    let mut network = Network::open(&config)?;
+    let mut engine = Engine::new(config);
+    tracing::info!("Tessera {} is ready to accept connections", env!("CARGO_PKG_VERSION"));
+    while !engine.stopping {
+        let pause = Duration::from_millis(engine.keep_house());
+        network.turn(&mut engine, pause);
+    }
+    tracing::info!("stopped");
+    // The system takes memory back far sooner than dropping every key would.
+    std::mem::forget(engine);
+    Ok(())
+}
