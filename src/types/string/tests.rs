@@ -247,6 +247,24 @@ fn thin_bitmaps_of_every_height_combine_like_sets() {
 }
 
 #[test]
+fn a_wide_list_crowded_into_one_page_splits_soundly() {
+    let mut crowded = Str::default();
+    let mut model = vec![0; 4 * PAGE_BYTES];
+    for offset in 0..LEAF_LIST_MAX + 100 {
+        crowded.grow(model.len()).set_bit(offset as u64, true);
+        bits::flip(&mut model, offset);
+    }
+    let mut other = vec![0; model.len()];
+    other[2 * PAGE_BYTES..].fill(0x55);
+    let sources = [crowded.view(), StrRef::Flat(&other)];
+    for op in [Op::Or, Op::And, Op::Diff, Op::One] {
+        let mut expected = vec![0; model.len()];
+        kernels::combine(Simd::SCALAR, op, &[&model, &other], &mut expected);
+        assert_holds(&op.apply(&sources, None), &expected, 0);
+    }
+}
+
+#[test]
 fn memory_follows_the_contents() {
     let last = u64::from(u32::MAX);
     let mut lone = Str::default();

@@ -204,7 +204,7 @@ impl<'a> Walk<'a> {
         let mut varied = operands.iter().filter(|operand| operand.constant().is_none());
         match (*varied.next()?, varied.next()) {
             (Operand::List { background, flips }, None) => {
-                Some(Node::List { background: background != on_zeros, flips: flips.to_vec() })
+                Some(Node::list(span, background != on_zeros, flips.to_vec()))
             }
             (Operand::Node(node, level), None) if level == span.level && !on_zeros => {
                 Some(node.clone())
@@ -285,7 +285,7 @@ impl<'a> Walk<'a> {
             }
         }
         kept.shrink_to_fit();
-        Some(Node::List { background: false, flips: kept })
+        Some(Node::list(span, false, kept))
     }
 
     /// Fills `out` with the result for a span of level 0, and returns its number of ones.
