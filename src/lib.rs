@@ -12,6 +12,8 @@ pub mod types;
 
 pub mod keyspace;
 
+pub mod persistence;
+
 pub mod commands;
 
 pub mod engine;

@@ -15,6 +15,8 @@ pub struct Context<'a> {
     pub log: &'a mut Effects,
     /// False inside a transaction or a script.
     pub may_block: bool,
+    /// False if the user may read only some keys, and so must not name keys by pattern.
+    pub reads_any_key: bool,
     pub wait: &'a mut Option<Wait>,
 }
 

@@ -11,6 +11,7 @@ pub mod table;
 
 mod bitmap;
 mod bloom;
+mod dump;
 mod geo;
 mod hash;
 mod hll;
@@ -38,6 +39,7 @@ pub struct Family<H: 'static = table::Handler> {
 
 pub const FAMILIES: &[Family] = &[
     Family { group: "generic", categories: &["keyspace"], commands: keys::COMMANDS },
+    Family { group: "generic", categories: &["keyspace"], commands: dump::COMMANDS },
     Family {
         group: "generic",
         categories: &["set", "sortedset", "list"],

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use crate::base::number::parse_i64;
 
 pub trait Kind<T> {
-    const IS_LIST: bool = false;
+    const SHAPE: Shape = Shape::Word;
 
     /// Reads the words of a directive: exactly one, unless this is a list. `old` is the value
     /// being replaced, for kinds that change a part of it.
@@ -15,9 +15,15 @@ pub trait Kind<T> {
     fn render(&self, value: &T) -> Vec<u8>;
 }
 
-pub const fn is_list<T, K: Kind<T>>(_: &K) -> bool {
-    K::IS_LIST
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    Word,
+    List,
+    /// A list that each further directive adds to, and that an empty one clears.
+    Growing,
 }
+
+pub const fn shape<T, K: Kind<T>>(_: &K) -> Shape { K::SHAPE }
 
 pub struct YesNo;
 
@@ -118,10 +124,57 @@ impl Kind<PathBuf> for Text {
     }
 }
 
+/// File permissions.
+pub struct Octal;
+
+impl Kind<u32> for Octal {
+    fn parse(&self, words: &[Vec<u8>], _: &u32) -> Result<u32, String> {
+        let mode = str::from_utf8(&words[0]).ok().and_then(|text| u32::from_str_radix(text, 8).ok());
+        mode.filter(|&mode| mode <= 0o777).ok_or("argument must be an octal number up to 777".into())
+    }
+
+    fn render(&self, value: &u32) -> Vec<u8> {
+        format!("{value:o}").into()
+    }
+}
+
+/// The name of a file, with no directory.
+pub struct FileName;
+
+impl Kind<PathBuf> for FileName {
+    fn parse(&self, words: &[Vec<u8>], old: &PathBuf) -> Result<PathBuf, String> {
+        let path = Text.parse(words, old)?;
+        let is_bare = path.file_name() == Some(path.as_os_str());
+        if is_bare { Ok(path) } else { Err("argument must be a file name, not a path".into()) }
+    }
+
+    fn render(&self, value: &PathBuf) -> Vec<u8> {
+        Text.render(value)
+    }
+}
+
+/// The words of each use of a directive that may be given many times.
+pub type Lines = Vec<Vec<Vec<u8>>>;
+
+pub struct EachLine;
+
+impl Kind<Lines> for EachLine {
+    const SHAPE: Shape = Shape::Growing;
+
+    fn parse(&self, words: &[Vec<u8>], old: &Lines) -> Result<Lines, String> {
+        Ok(if words.is_empty() { Vec::new() } else { [&old[..], &[words.to_vec()]].concat() })
+    }
+
+    /// They hold passwords and secret names.
+    fn render(&self, _: &Lines) -> Vec<u8> {
+        Vec::new()
+    }
+}
+
 pub struct WordList;
 
 impl Kind<Vec<String>> for WordList {
-    const IS_LIST: bool = true;
+    const SHAPE: Shape = Shape::List;
 
     fn parse(&self, words: &[Vec<u8>], _: &Vec<String>) -> Result<Vec<String>, String> {
         let text = |word: &Vec<u8>| String::from_utf8(word.clone()).map_err(|e| e.to_string());

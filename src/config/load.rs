@@ -12,9 +12,16 @@ const MAX_INCLUDE_DEPTH: usize = 16;
 /// One line that says where a setting is wrong, and why.
 pub type LoadError = String;
 
+#[derive(Default)]
+struct Loading {
+config: Config,
+/// The settings that have been given, and so no longer hold their defaults.
+given: Vec<&'static str>,
+}
+
 /// Reads `[file] [--directive value ...]`. Flags win over the file.
 pub fn load(arguments: &[OsString]) -> Result<Config, LoadError> {
-    let mut config = Config::default();
+    let mut loading = Loading::default();
     let is_flag = |argument: &OsString| argument.as_bytes().starts_with(b"--");
     for group in arguments.chunk_by(|_, next| !is_flag(next)) {
         if let Some(flag) = group[0].as_bytes().strip_prefix(b"--") {
@@ -24,11 +31,11 @@ pub fn load(arguments: &[OsString]) -> Result<Config, LoadError> {
             if words.len() == 1 {
                 words.push(Vec::new());
             }
-            apply(&mut config, &words, 0)
+            apply(&mut loading, &words, 0)
                 .map_err(|why| format!("--{}: {why}", words[0].escape_ascii()))?;
         } else if let [file] = group {
-            read_file(&mut config, file.as_ref(), 0)?;
-            config.file = std::path::absolute(file).ok();
+            read_file(&mut loading, file.as_ref(), 0)?;
+            loading.config.file = std::path::absolute(file).ok();
         } else {
             return Err(format!(
                 "{:?} is neither the configuration file nor a --directive",
@@ -36,10 +43,10 @@ pub fn load(arguments: &[OsString]) -> Result<Config, LoadError> {
             ));
         }
     }
-    Ok(config)
+    Ok(loading.config)
 }
 
-fn read_file(config: &mut Config, path: &Path, depth: usize) -> Result<(), LoadError> {
+fn read_file(loading: &mut Loading, path: &Path, depth: usize) -> Result<(), LoadError> {
     let name = path.as_os_str().as_bytes().escape_ascii();
     let text = std::fs::read(path).map_err(|error| format!("cannot read {name}: {error}"))?;
     if text.contains(&0) {
@@ -53,18 +60,23 @@ fn read_file(config: &mut Config, path: &Path, depth: usize) -> Result<(), LoadE
         }
         let words =
             words::split(line).ok_or_else(|| format!("{name}:{number}: unbalanced quotes"))?;
-        apply(config, &words, depth)
+        apply(loading, &words, depth)
             .map_err(|why| format!("{name}:{number}: {}: {why}", words[0].escape_ascii()))?;
     }
     Ok(())
 }
 
-fn apply(config: &mut Config, words: &[Vec<u8>], depth: usize) -> Result<(), String> {
+fn apply(loading: &mut Loading, words: &[Vec<u8>], depth: usize) -> Result<(), String> {
     let (directive, values) = (words[0].to_ascii_lowercase(), &words[1..]);
     match (&directive[..], values) {
         (b"include", _) if depth == MAX_INCLUDE_DEPTH => Err("files include each other".into()),
-        (b"include", [path]) => read_file(config, OsStr::from_bytes(path).as_ref(), depth + 1),
-        _ => Setting::find(&directive).ok_or_else(|| unknown(&directive))?.set(config, values),
+        (b"include", [path]) => read_file(loading, OsStr::from_bytes(path).as_ref(), depth + 1),
+        _ => {
+ let setting = Setting::find(&directive).ok_or_else(|| unknown(&directive))?;
+ let take = if loading.given.contains(&setting.name) { Setting::add } else { Setting::set };
+ loading.given.push(setting.name);
+ take(setting, &mut loading.config, values)
+}
     }
 }
 

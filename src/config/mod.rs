@@ -7,13 +7,17 @@ mod values;
 
 pub use load::{LoadError, load};
 pub use table::{Config, SETTINGS};
-pub use values::{Access, BufferLimit, BufferLimits, Events, Eviction, LogLevel, Victim};
+pub use values::{Access, Certificates, Fsync, SaveRule, BufferLimit, BufferLimits, Events, Eviction, LogLevel, Victim};
+
+use kinds::Shape;
 
 /// When a setting may change.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Change {
     AtStart,
     AnyTime,
+/// At run time only with `enable-protected-configs`, as it decides where files are written.
+Protected,
 }
 
 type Apply = fn(&mut Config, &[Vec<u8>]) -> Result<(), String>;
@@ -25,8 +29,7 @@ pub struct Setting {
     pub about: &'static str,
     pub default: &'static str,
     pub change: Change,
-    /// Whether the value is a list of words.
-    is_list: bool,
+    shape: Shape,
     apply: Apply,
     render: fn(&Config) -> Vec<u8>,
 }
@@ -46,15 +49,23 @@ impl Setting {
         (self.render)(config)
     }
 
-    /// Takes the words after a directive. A list may also come as one word, as in CONFIG SET.
-    pub fn set(&self, config: &mut Config, words: &[Vec<u8>]) -> Result<(), String> {
+    /// Replaces the value.
+ pub fn set(&self, config: &mut Config, words: &[Vec<u8>]) -> Result<(), String> {
+    if self.shape == Shape::Growing {
+        (self.apply)(config, &[])?;
+    }
+    self.add(config, words)
+ }
+
+ /// Takes the words after a directive. A list may also come as one word, as in CONFIG SET.
+ fn add(&self, config: &mut Config, words: &[Vec<u8>]) -> Result<(), String> {
         match words {
-            [only] if self.is_list => {
+            [only] if self.shape != Shape::Word => {
                 let words = crate::base::words::split(only).ok_or("unbalanced quotes")?;
                 (self.apply)(config, &words)
             }
             [_] => (self.apply)(config, words),
-            [_, _, ..] if self.is_list => (self.apply)(config, words),
+            [_, _, ..] if self.shape != Shape::Word => (self.apply)(config, words),
             _ => Err("wrong number of arguments".into()),
         }
     }

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::Change::{AnyTime, AtStart};
+use super::Change::{AnyTime, AtStart, Protected};
 use super::Setting;
-use super::kinds::{Integer, Kind, OneOf, Size, Text, WordList, YesNo, is_list};
+use super::kinds::*;
 use super::values::*;
 
 /// A row is: what it does, then `field: type = kind, when it may change, "name" "default"`, then
@@ -27,7 +27,7 @@ macro_rules! settings {
             about: concat!($($about),+).trim_ascii(),
             default: $default,
             change: $change,
-            is_list: is_list::<$type, _>(&$kind),
+            shape: shape::<$type, _>(&$kind),
             apply: |config, words| {
                 config.$field = $kind.parse(words, &config.$field)?;
                 Ok(())
@@ -85,10 +85,87 @@ settings! {
     enable_debug_command: Access = ACCESS, AtStart, "enable-debug-command" "no";
     /// Keyspace events to publish, in Redis's letters.
     notify_keyspace_events: Events = EventLetters, AnyTime, "notify-keyspace-events" "";
-    /// Snapshot rules. There are no snapshots, so only the empty list is accepted.
-    save: bool = OneOf(&[("", false)]), AnyTime, "save" "";
-    /// Whether writes are logged. There is no log, so only `no` is accepted.
-    appendonly: bool = OneOf(&[("no", false)]), AnyTime, "appendonly" "no";
+    /// Who may change `dir` and `dbfilename` at run time: no, local or yes.
+    enable_protected_configs: Access = ACCESS, AtStart, "enable-protected-configs" "no";
+    /// Milliseconds that a script may run before other clients are answered BUSY; 0 for never.
+    busy_reply_threshold: u64 = Integer(0, LONG), AnyTime,
+        "busy-reply-threshold" "5000", "lua-time-limit";
+    /// Most memory that scripts may hold.
+    lua_memory_limit: usize = Size(MB, LONG), AnyTime, "lua-memory-limit" "1gb";
+
+    /// Whether each write goes to the append-only log before it is answered.
+    appendonly: bool = YesNo, AnyTime, "appendonly" "yes";
+    /// When the log is forced to disk: always, everysec or no.
+    appendfsync: Fsync = FSYNC, AnyTime, "appendfsync" "everysec";
+    /// Start of the names of the log's files.
+    appendfilename: PathBuf = FileName, AtStart, "appendfilename" "appendonly.aof";
+    /// Directory of the log, inside `dir`.
+    appenddirname: PathBuf = FileName, AtStart, "appenddirname" "appendonlydir";
+    /// Whether a torn end of the log is set aside at start-up, rather than stopping it.
+    aof_load_truncated: bool = YesNo, AnyTime, "aof-load-truncated" "yes";
+    /// Growth, in percent, after which the log is rewritten; 0 for never.
+    auto_aof_rewrite_percentage: u64 = Integer(0, INT), AnyTime,
+        "auto-aof-rewrite-percentage" "100";
+    /// Size below which the log is not rewritten by itself.
+    auto_aof_rewrite_min_size: usize = Size(0, LONG), AnyTime, "auto-aof-rewrite-min-size" "64mb";
+    /// Pairs of seconds and writes after which a snapshot is saved; empty for none.
+    save: Vec<SaveRule> = SaveRules, AnyTime, "save" "3600 1 300 100 60 10000";
+    /// Name of the snapshot file.
+    dbfilename: PathBuf = FileName, Protected, "dbfilename" "dump.rdb";
+    /// Whether long strings are compressed in snapshots.
+    rdbcompression: bool = YesNo, AnyTime, "rdbcompression" "yes";
+    /// Whether writes are refused while the latest snapshot has failed.
+    stop_writes_on_bgsave_error: bool = YesNo, AnyTime, "stop-writes-on-bgsave-error" "yes";
+
+    /// Password of the default user; empty for none.
+    requirepass: Vec<u8> = Text, AnyTime, "requirepass" "";
+    /// Whether only local clients are served while the default user has no password.
+    protected_mode: bool = YesNo, AnyTime, "protected-mode" "yes";
+    /// A user's name and rules. Give it once for each user.
+    users: Lines = EachLine, AtStart, "user" "";
+    /// File of users, in place of `user` directives.
+    aclfile: PathBuf = Text, AtStart, "aclfile" "";
+    /// Whether a new user may use every channel: allchannels or resetchannels.
+    acl_all_channels: bool = OneOf(&[("allchannels", true), ("resetchannels", false)]), AnyTime,
+        "acl-pubsub-default" "resetchannels";
+    /// Most entries in ACL LOG.
+    acllog_max_len: usize = Integer(0, LONG), AnyTime, "acllog-max-len" "128";
+    /// A command and its new name, or "" to remove it. Give it once for each command.
+    renamed_commands: Lines = EachLine, AtStart, "rename-command" "";
+    /// Path of a Unix socket to listen on; empty for none.
+    unixsocket: PathBuf = Text, AtStart, "unixsocket" "";
+    /// Permissions of the Unix socket, in octal; 0 leaves them to the umask.
+    unixsocketperm: u32 = Octal, AtStart, "unixsocketperm" "0";
+    /// TLS port; 0 for none.
+    tls_port: u16 = Integer(0, 65535), AtStart, "tls-port" "0";
+    /// The server's certificate chain, in PEM.
+    tls_cert_file: PathBuf = Text, AnyTime, "tls-cert-file" "";
+    /// The server's private key, in PEM.
+    tls_key_file: PathBuf = Text, AnyTime, "tls-key-file" "";
+    /// Certificates of the authorities that peers are checked against, in PEM.
+    tls_ca_cert_file: PathBuf = Text, AnyTime, "tls-ca-cert-file" "";
+    /// A directory of such files.
+    tls_ca_cert_dir: PathBuf = Text, AnyTime, "tls-ca-cert-dir" "";
+    /// Whether TLS clients must show a certificate: yes, optional or no.
+    tls_auth_clients: Certificates = CERTIFICATES, AnyTime, "tls-auth-clients" "yes";
+    /// TLS versions to accept, from TLSv1.2 and TLSv1.3; empty for both.
+    tls_protocols: Vec<String> = WordList, AnyTime, "tls-protocols" "";
+    /// TLS 1.3 cipher suites to accept, joined by colons; empty for all.
+    tls_ciphersuites: Vec<u8> = Text, AnyTime, "tls-ciphersuites" "";
+
+    /// Microseconds from which a command enters SLOWLOG; negative for never.
+    slowlog_log_slower_than: i64 = Integer(-1, LONG), AnyTime, "slowlog-log-slower-than" "10000";
+    /// Most entries in SLOWLOG.
+    slowlog_max_len: usize = Integer(0, LONG), AnyTime, "slowlog-max-len" "128";
+    /// Milliseconds from which a pause enters LATENCY's history; 0 for never.
+    latency_monitor_threshold: u64 = Integer(0, LONG), AnyTime, "latency-monitor-threshold" "0";
+    /// Whether each command's times are kept for INFO latencystats and LATENCY HISTOGRAM.
+    latency_tracking: bool = YesNo, AnyTime, "latency-tracking" "yes";
+    /// The percentiles that INFO latencystats shows.
+    latency_percentiles: Vec<String> = WordList, AnyTime,
+        "latency-tracking-info-percentiles" "50 99 99.9";
+    /// Most keys remembered for clients that cache; 0 for no limit.
+    tracking_table_max_keys: usize = Integer(0, LONG), AnyTime, "tracking-table-max-keys" "1000000";
 
     /// Memory limit; 0 for none.
     maxmemory: usize = Size(0, LONG), AnyTime, "maxmemory" "0";

@@ -1,6 +1,6 @@
 //! Values with a grammar of their own.
 
-use super::kinds::{Kind, OneOf, parse_size};
+use super::kinds::{Kind, OneOf, Shape, parse_size};
 use crate::base::number::parse_i64;
 
 /// Who may do something dangerous.
@@ -24,6 +24,55 @@ pub const LOG_LEVEL: OneOf<LogLevel> = OneOf(&[
     ("warning", Some(tracing::Level::WARN)),
     ("nothing", None),
 ]);
+
+/// When the log is forced to disk.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Fsync {
+    Always,
+    #[default]
+    EverySecond,
+    Never,
+}
+
+pub const FSYNC: OneOf<Fsync> = OneOf(&[("everysec", Fsync::EverySecond), ("always", Fsync::Always), ("no", Fsync::Never)]);
+
+/// Whether a TLS client must show a certificate.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Certificates {
+    #[default]
+    Required,
+    Optional,
+    Unasked,
+}
+
+pub const CERTIFICATES: OneOf<Certificates> = OneOf(&[("no", Certificates::Unasked), ("yes", Certificates::Required), ("optional", Certificates::Optional)]);
+
+/// Save after this many seconds if there have been this many writes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct SaveRule {
+    pub seconds: i64,
+    pub writes: u64,
+}
+
+pub struct SaveRules;
+
+impl Kind<Vec<SaveRule>> for SaveRules {
+    const SHAPE: Shape = Shape::Growing;
+
+    fn parse(&self, words: &[Vec<u8>], old: &Vec<SaveRule>) -> Result<Vec<SaveRule>, String> {
+        let rule = |pair: &[Vec<u8>]| {
+            let seconds = parse_i64(&pair[0]).filter(|&seconds| seconds > 0)?;
+            Some(SaveRule { seconds, writes: parse_i64(pair.get(1)?)?.try_into().ok()? })
+        };
+        let kept = old.iter().copied().filter(|_| !words.is_empty()).map(Some);
+        kept.chain(words.chunks(2).map(rule)).collect::<Option<_>>().ok_or("Invalid save parameters".into())
+    }
+
+    fn render(&self, rules: &Vec<SaveRule>) -> Vec<u8> {
+        let pairs: Vec<_> = rules.iter().map(|rule| format!("{} {}", rule.seconds, rule.writes)).collect();
+        pairs.join(" ").into()
+    }
+}
 
 /// Which key goes first when memory is short.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -143,7 +192,7 @@ pub struct BufferLimits {
 pub struct BufferClasses;
 
 impl Kind<BufferLimits> for BufferClasses {
-    const IS_LIST: bool = true;
+    const SHAPE: Shape = Shape::List;
 
     fn parse(&self, words: &[Vec<u8>], old: &BufferLimits) -> Result<BufferLimits, String> {
         let (rows, []) = words.as_chunks::<4>() else {

@@ -73,8 +73,11 @@ impl Engine {
         consumed: &mut usize,
         may_run: impl Fn(&Engine) -> bool,
     ) -> bool {
-        let limits =
-            Limits { max_words: i32::MAX as usize, max_word_bytes: self.config.proto_max_bulk_len };
+        let strict = self.stranger_limits(id);
+        let limits = strict.unwrap_or(Limits {
+            max_words: i32::MAX as usize,
+            max_word_bytes: self.config.proto_max_bulk_len,
+        });
         let (mut words, mut requests) = (Words::new(), SmallVec::<[Request; BATCH]>::new());
         let (mut input_end, registry) = (*consumed, self.registry);
         let parser = &mut self.clients[id].parser;
@@ -86,7 +89,11 @@ impl Engine {
             }
             let row = if words.len() > start { registry.find(&words[start..]) } else { None };
             requests.push(Request { row, words_end: words.len(), input_end });
-            if requests.len() == BATCH || words.len() > words.inline_size() / 4 * 3 {
+            // A stranger's next request may be AUTH, which lifts the limits for the one after.
+            if requests.len() == BATCH
+                || strict.is_some()
+                || words.len() > words.inline_size() / 4 * 3
+            {
                 break None;
             }
         };
@@ -95,10 +102,10 @@ impl Engine {
         }
         let mut start = 0;
         for request in &requests {
-            if request.words_end > start {
-                self.submit(id, request.row, &words[start..request.words_end]);
+            let words = &words[start..request.words_end];
+            if words.is_empty() || self.submit(id, request.row, words) {
+                (start, *consumed) = (request.words_end, request.input_end);
             }
-            (start, *consumed) = (request.words_end, request.input_end);
             if !may_run(self) {
                 // What the parser knows is of a later request than the one that runs next.
                 self.clients[id].parser = Parser::default();
@@ -108,16 +115,15 @@ impl Engine {
         match ending {
             Some(Ok(Parsed::Incomplete)) => return false,
             Some(Ok(Parsed::Inline(len, words))) => {
-                *consumed += len;
-                self.run_inline(id, &words);
+                *consumed += if self.run_inline(id, &words) { len } else { 0 };
             }
-            Some(Err(error)) => self.dismiss(id, &error.message()),
+            Some(Err(error)) => self.dismiss(id, &error.message(strict.is_some())),
             _ => self.read_clock(),
         }
         true
     }
 
-    fn run_inline(&mut self, id: ClientId, words: &[Vec<u8>]) {
+    fn run_inline(&mut self, id: ClientId, words: &[Vec<u8>]) -> bool {
         let words: Vec<&[u8]> = words.iter().map(Vec::as_slice).collect();
         match words.first() {
             // A web page can make a browser send a request whose body is commands.
@@ -129,9 +135,10 @@ impl Engine {
                     self.clients[id].peer.address
                 );
                 self.kill(id);
+                true
             }
             Some(_) => self.submit(id, self.registry.find(&words), &words),
-            None => {}
+            None => true,
         }
     }
 

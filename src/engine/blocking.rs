@@ -90,10 +90,9 @@ impl Engine {
         }
         waiters.count -= 1;
         waiters.needing_key -= usize::from(wait.needs_key);
-        client.state.remove(State::BLOCKED);
-        client.active_ms = self.keyspace.now_ms();
+
         self.update_recording();
-        self.attend(id);
+        self.release(id);
         Some(row)
     }
 
@@ -119,7 +118,10 @@ impl Engine {
 
     #[inline]
     pub(super) fn serve_waiters(&mut self) {
-        while let Some((db, key)) = self.waiters.ready.pop_front() {
+        while !self.waiters.ready.is_empty()
+            && !self.interrupted
+            && let Some((db, key)) = self.waiters.ready.pop_front()
+        {
             self.serve_key(db, &key);
         }
     }

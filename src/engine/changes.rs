@@ -4,10 +4,12 @@ use super::Engine;
 use crate::keyspace::{Change, What};
 
 impl Engine {
-    /// Call it when the first watcher or waiter comes, and when the last one goes.
+    /// Call it when the first watcher, waiter or caching client comes, and when the last one goes.
     #[inline]
     pub(super) fn update_recording(&mut self) {
-        self.keyspace.record_writes(!self.watchers.is_empty() || !self.waiters.is_empty());
+        self.keyspace.record_writes(
+            !self.watchers.is_empty() || !self.waiters.is_empty() || self.is_tracking(),
+        );
     }
 
     #[inline]
@@ -35,6 +37,26 @@ impl Engine {
             }
             What::Announced => {}
         }
+        self.emit_removal(change);
+        self.invalidate(change);
         self.publish_event(change);
+    }
+
+    /// Logs what the keyspace removed on its own account.
+    #[inline]
+    fn emit_removal(&mut self, change: &Change) {
+        match &change.what {
+            What::Removed => self.emit(change.db, &[b"DEL", &change.key]),
+            What::FieldsExpired(fields) if self.effects.wanted => {
+                let words = [b"HDEL", &change.key[..]]
+                    .into_iter()
+                    .chain(fields.iter().map(|field| &field[..]));
+                self.emit(change.db, &words.collect::<Vec<_>>());
+            }
+            _ => return,
+        }
+        if self.current.is_none() && !self.interrupted {
+            self.feed.end_unit();
+        }
     }
 }

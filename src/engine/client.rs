@@ -1,7 +1,7 @@
 //! What the engine knows of a client, and its coming and going.
 
 use super::registry::Row;
-use super::{Engine, blocking, pubsub, transaction};
+use super::{Engine, acl, blocking, ops, pubsub, transaction};
 use crate::config::BufferLimit;
 use crate::protocol::{Parser, Protocol, Reply};
 
@@ -27,8 +27,18 @@ bitflags::bitflags! {
         /// Its requests wait for it to read some of its output.
         const BACKED_UP = 1 << 8;
 
-        /// Its next request must wait, or will never run.
-        const HALTED = State::BLOCKED.bits() | State::CLOSING.bits() | State::KILLED.bits();
+        /// Its next request waits for something other than a key: a pause, or a disk.
+ const HELD = 1 << 9;
+ /// Its replies may be muted, or something else must follow each of its requests.
+ const WATCHED = 1 << 10;
+ /// It is sent messages that it did not ask for, though it has no subscription.
+ const LISTENS = 1 << 11;
+
+ /// It has stopped waiting, so its input may run though no more has come.
+const RELEASED = 1 << 12;
+
+/// Its next request must wait, or will never run.
+        const HALTED = State::BLOCKED.bits() | State::HELD.bits() | State::CLOSING.bits() | State::KILLED.bits();
     }
 }
 
@@ -68,6 +78,8 @@ pub struct Client {
     pub(super) transaction: transaction::Transaction,
     pub(super) blocked: Option<Box<blocking::Blocked>>,
     pub(super) subscriptions: pubsub::Subscriptions,
+    pub(super) login: acl::Login,
+    pub(super) ops: ops::ClientOps,
 }
 
 impl Client {
@@ -98,13 +110,23 @@ impl Engine {
         if self.numbered.len() > self.config.maxclients {
             self.stats.counts.rejected_connections += 1;
             self.dismiss(id, b"ERR max number of clients reached");
+        } else if let Err(error) = self.log_in_by_default(id) {
+            self.stats.counts.rejected_connections += 1;
+            self.dismiss(id, error.as_bytes());
         } else {
             self.stats.counts.connections += 1;
         }
         id
     }
 
+    /// A client with no connection, for a script or a replay to run commands as.
+    pub fn add_internal_client(&mut self) -> ClientId {
+        self.clients.insert(Client::default())
+    }
+
     pub fn disconnect(&mut self, id: ClientId) {
+        self.commit();
+        self.forget_durability_waiter(id);
         self.reset_client(id);
         self.stop_waiting(id);
         self.numbered.remove(&self.clients.remove(id).number);
@@ -114,6 +136,8 @@ impl Engine {
     pub(super) fn reset_client(&mut self, id: ClientId) {
         self.end_transaction(id);
         self.unsubscribe_from_all(id);
+        self.reset_ops(id);
+        _ = self.log_in_by_default(id);
         let client = &mut self.clients[id];
         (client.db, client.reply.protocol) = (0, Protocol::Resp2);
         client.name.clear();
@@ -135,12 +159,20 @@ impl Engine {
     }
 
     #[inline]
-    pub(super) fn attend(&mut self, id: ClientId) {
+    pub fn attend(&mut self, id: ClientId) {
         let state = &mut self.clients[id].state;
         if !state.contains(State::NEEDS_ATTENTION) {
             state.insert(State::NEEDS_ATTENTION);
             self.attention.push(id);
         }
+    }
+
+    /// Lets a `BLOCKED` or `HELD` client go on.
+    pub(super) fn release(&mut self, id: ClientId) {
+        let client = &mut self.clients[id];
+        client.state = (client.state - State::BLOCKED - State::HELD) | State::RELEASED;
+        client.active_ms = self.keyspace.now_ms();
+        self.attend(id);
     }
 
     /// Sends a message that the client did not ask for, encoded in its protocol.

@@ -11,17 +11,31 @@ use crate::config::Access;
 pub enum Caller {
     Connection,
     Transaction,
+    /// A script, through a client of its own, on behalf of [`Engine::current`].
+    Script,
+    /// The log, being replayed.
+    Replay,
 }
 
 impl Engine {
-    /// Takes one request. `row` is what the registry found for it.
+    /// Takes one request, unless it must wait. `row` is what the registry found for it.
     #[inline]
-    pub(super) fn submit(&mut self, id: ClientId, row: Option<&'static Row>, words: &[&[u8]]) {
-        self.clients[id].last_command = row;
-        let admitted =
-            self.registry.check(row, words).and_then(|row| self.admit(id, row).map(|()| row));
+    pub(super) fn submit(
+        &mut self,
+        id: ClientId,
+        row: Option<&'static Row>,
+        words: &[&[u8]],
+    ) -> bool {
+        let client = &mut self.clients[id];
+        client.last_command = row;
+        let reply_start = client.reply.len();
+        let admitted = self
+            .registry
+            .check(row, words)
+            .and_then(|row| self.admit(id, row, words).map(|()| row));
         match admitted {
             Err(error) => self.reject(id, row, error),
+            Ok(_) if self.hold_if_paused(id, row, words) => return false,
             Ok(row)
                 if self.clients[id].state.contains(State::IN_MULTI) && !row.is(Flags::UNQUEUED) =>
             {
@@ -33,13 +47,24 @@ impl Engine {
                     self.start_waiting(id, row, words, wait);
                 }
                 self.serve_waiters();
+                return true;
             }
+        }
+        self.finish_request(id, row, reply_start);
+        true
+    }
+
+    #[inline]
+    fn finish_request(&mut self, id: ClientId, row: Option<&Row>, reply_start: usize) {
+        if self.clients[id].state.contains(State::WATCHED) {
+            self.after_request(id, row, reply_start);
         }
     }
 
     /// Says why the client may not run this command now.
     #[inline]
-    fn admit(&mut self, id: ClientId, row: &Row) -> Result {
+    fn admit(&mut self, id: ClientId, row: &Row, words: &[&[u8]]) -> Result {
+        self.authorize(id, row, words, Caller::Connection)?;
         let client = &self.clients[id];
         if row.is(Flags::PROTECTED) {
             self.check_debug_access(id)?;
@@ -52,14 +77,15 @@ impl Engine {
             let after = "': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context";
             return Err(Error::quoting("ERR Can't execute '", row.spec.name.as_bytes(), after));
         }
+        let flags = if in_multi { self.flags_with_queued(id, row) } else { row.spec.flags };
         if self.config.maxmemory != 0 && !self.make_room() {
             // Queueing takes memory too.
-            let queues = in_multi && !row.is(Flags::UNQUEUED);
-            if queues || self.flags_with_queued(id, row).contains(Flags::DENYOOM) {
+            if flags.contains(Flags::DENYOOM) || in_multi && !row.is(Flags::UNQUEUED) {
                 return Err(super::maxmemory::OUT_OF_MEMORY);
             }
         }
-        Ok(())
+        self.check_storage(flags)?;
+        self.check_not_busy(row, words)
     }
 
     fn check_debug_access(&self, id: ClientId) -> Result {
@@ -75,7 +101,7 @@ impl Engine {
     }
 
     #[cold]
-    fn reject(&mut self, id: ClientId, row: Option<&Row>, error: Error) {
+    pub(super) fn reject(&mut self, id: ClientId, row: Option<&Row>, error: Error) {
         if let Some(row) = row {
             self.stats.commands[row.id].rejected += 1;
         }
@@ -91,11 +117,21 @@ impl Engine {
     /// Runs a command that is not part of another.
     #[inline]
     pub(super) fn run_whole(&mut self, id: ClientId, row: &'static Row, words: &[&[u8]]) {
-        let started = self.ticks;
+        let (started, reply_start) = (self.ticks, self.reply(id).len());
         self.current = Some(id);
         self.call(id, row, words, Caller::Connection);
         self.current = None;
+        if self.wait.is_none() {
+            self.finish_request(id, Some(row), reply_start);
+        }
         let client = &mut self.clients[id];
+        if self.effects.wanted
+            && !self.interrupted
+            && self.feed.end_unit()
+            && client.reply.len() > reply_start
+        {
+            self.feed.promise(id, reply_start..client.reply.len());
+        }
         if !client.held_messages.is_empty() {
             client.reply.raw(&std::mem::take(&mut client.held_messages));
         }
@@ -115,9 +151,11 @@ impl Engine {
         caller: Caller,
     ) {
         let (started, args) = (self.ticks, Args::new(words, row.name_words));
+        self.before_call(id, row, words, caller);
+        let reads_any_key = self.reads_any_key(self.current.unwrap_or(id));
         let client = &mut self.clients[id];
-        let reply_start = client.reply.len();
-        self.keyspace.select(client.db, !client.state.contains(State::NO_TOUCH));
+        let (db, reply_start, writes) = (client.db, client.reply.len(), self.keyspace.writes());
+        self.keyspace.select(db, !client.state.contains(State::NO_TOUCH));
         let outcome = match row.run {
             Run::Engine(handler) => handler(self, id, args),
             Run::Data(handler) => {
@@ -128,6 +166,7 @@ impl Engine {
                     rng: &mut self.rng,
                     log: &mut self.effects,
                     may_block: caller == Caller::Connection,
+                    reads_any_key,
                     wait: &mut self.wait,
                 };
                 handler(&mut context, args)
@@ -138,10 +177,16 @@ impl Engine {
             self.stats.commands[row.id].failed += 1;
             self.fail(id, &error);
         }
+        // Keys that expired on the way go first, so that a replay does not meet them.
         self.spread_changes();
+        if self.effects.wanted && matches!(row.run, Run::Data(_)) {
+            self.emit_command(db, words, self.keyspace.writes() != writes);
+        }
         self.ticks = self.clock.ticks();
         if self.wait.is_none() {
-            self.stats.commands[row.id].count(self.clock.nanos_between(started, self.ticks));
+            let nanos = self.clock.nanos_between(started, self.ticks);
+            self.stats.commands[row.id].count(nanos);
+            self.after_call(id, row, words, caller, nanos);
         }
     }
 }

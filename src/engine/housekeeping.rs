@@ -2,7 +2,7 @@
 
 use super::{ClientId, Engine, State};
 use crate::base::memory;
-use crate::keyspace::Among;
+use crate::keyspace::{Among, Deadlines};
 
 /// Client buffers no larger than this are never shrunk.
 pub const SMALL_BUFFER_BYTES: usize = 16 * 1024;
@@ -33,15 +33,18 @@ impl Engine {
         }
         self.expire_for_a_moment();
         if self.chores.evicting {
-            self.chores.evicting = self.make_room() && self.is_over_memory_limit();
+            self.chores.evicting =
+                !self.writes_are_paused() && self.make_room() && self.is_over_memory_limit();
         }
         self.serve_waiters();
+        let others_ms = [self.ops_step(), self.durability_step()].into_iter().flatten().min();
         if self.chores.dbs_left > 0 || self.chores.evicting {
             return 0;
         }
         let timeout_ms =
             self.waiters.next_deadline_ms().map_or(i64::MAX, |ms| ms.saturating_add(1));
-        (self.chores.next_round_ms.min(timeout_ms) - now_ms).max(0) as u64
+        ((self.chores.next_round_ms.min(timeout_ms) - now_ms).max(0) as u64)
+            .min(others_ms.unwrap_or(u64::MAX))
     }
 
     fn start_round(&mut self) {
@@ -61,6 +64,9 @@ impl Engine {
     }
 
     fn expire_for_a_moment(&mut self) {
+        if self.keyspace.deadlines() != Deadlines::Enforced {
+            self.chores.dbs_left = 0;
+        }
         let stop_at = self.ticks + self.clock.ticks_per_ms() / 2;
         while let Some(db) = self.chores.dbs_left.checked_sub(1) {
             let data = &self.keyspace.dbs()[db];
@@ -82,7 +88,7 @@ impl Engine {
         let idle_seconds = (now_ms - client.active_ms) / 1000;
         if timeout != 0
             && idle_seconds > timeout
-            && !client.state.intersects(State::BLOCKED | State::SUBSCRIBED)
+            && !client.state.intersects(State::HALTED | State::SUBSCRIBED | State::LISTENS)
         {
             return self.kill(id);
         }

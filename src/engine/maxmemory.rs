@@ -15,7 +15,7 @@ impl Engine {
     /// Evicts keys while memory is over the limit, and says whether writes may go on. After a
     /// millisecond it leaves the rest for later, as when the limit has just been lowered.
     pub(super) fn make_room(&mut self) -> bool {
-        if !self.is_over_memory_limit() {
+        if !self.is_over_memory_limit() || self.interrupted || self.writes_are_paused() {
             return true;
         }
         let (policy, samples) = (self.config.maxmemory_policy, self.config.maxmemory_samples);

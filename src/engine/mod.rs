@@ -2,6 +2,7 @@
 //! blocking, pub/sub. It knows nothing of sockets: the server hands it bytes and sends what it
 //! leaves in each client's reply buffer.
 
+mod acl;
 mod admin;
 mod batch;
 mod blocking;
@@ -9,9 +10,12 @@ mod changes;
 mod client;
 mod connection;
 mod door;
+mod durability;
+mod feed;
 mod housekeeping;
 mod interest;
 mod maxmemory;
+mod ops;
 mod pubsub;
 mod registry;
 mod scripting;
@@ -19,10 +23,12 @@ mod stats;
 mod transaction;
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use slab::Slab;
 
 pub use batch::Progress;
+pub use door::Caller;
 pub use client::{Client, ClientId, Peer, State};
 
 use crate::base::clock::Clock;
@@ -54,6 +60,9 @@ const FAMILIES: &[Family<Handler>] = &[
     Family { group: "scripting", categories: &["scripting"], commands: scripting::COMMANDS },
     Family { group: "server", categories: &["connection"], commands: admin::INTROSPECTION },
     Family { group: "server", categories: &[], commands: admin::COMMANDS },
+    Family { group: "server", categories: &[], commands: acl::COMMANDS },
+    Family { group: "server", categories: &[], commands: durability::COMMANDS },
+    Family { group: "server", categories: &[], commands: ops::COMMANDS },
 ];
 
 pub struct Engine {
@@ -65,6 +74,8 @@ pub struct Engine {
     pub attention: Vec<ClientId>,
     /// The server is to stop.
     pub stopping: bool,
+    /// Gives the other clients a turn. See [`Engine::serve_meanwhile`].
+    pub host: Rc<dyn Fn(&mut Engine)>,
 
     registry: &'static Registry,
     keyspace: Keyspace,
@@ -74,9 +85,12 @@ pub struct Engine {
 
     /// The client whose command is running.
     current: Option<ClientId>,
+    /// Long work is in progress further up the stack, and has let other clients in.
+    interrupted: bool,
     /// The counter when the latest command ended, which is when the next one starts.
     ticks: u64,
     effects: Effects,
+    feed: feed::Feed,
     wait: Option<Wait>,
     changes: Vec<Change>,
 
@@ -84,16 +98,27 @@ pub struct Engine {
     waiters: blocking::Waiters,
     subscribers: pubsub::Subscribers,
     chores: housekeeping::Chores,
+    acl: acl::Acl,
+    durability: durability::Durability,
+    ops: ops::Ops,
+    scripts: scripting::Scripts,
 }
 
 impl Engine {
-    pub fn new(config: Config) -> Engine {
-        let (registry, clock) = (Box::leak(Box::new(Registry::new())), Clock::default());
+    pub fn new(config: Config) -> std::result::Result<Engine, String> {
+        let (registry, clock) = (Box::leak(Box::new(Registry::new(&config)?)), Clock::default());
         let mut engine = Engine {
             clients: Slab::new(),
             stats: stats::Stats::new(registry.len(), clock.now_ms()),
             attention: Vec::new(),
             stopping: false,
+            host: Rc::new(|_| ()),
+            interrupted: false,
+            feed: feed::Feed::default(),
+            acl: acl::Acl::default(),
+            durability: durability::Durability::default(),
+            ops: ops::Ops::default(),
+            scripts: scripting::Scripts::default(),
             registry,
             keyspace: Keyspace::new(&config),
             rng: fastrand::Rng::new(),
@@ -112,7 +137,20 @@ impl Engine {
         };
         engine.read_clock();
         engine.update_recording();
-        engine
+        engine.configure_ops();
+        engine.configure_acl(None)?;
+        Ok(engine)
+    }
+
+    /// Lets other clients in from the middle of a long script or load, so that they can be told
+    /// to wait. The caller must have arranged for every command that touches data to be refused.
+    pub fn serve_meanwhile(&mut self) {
+        let (current, db, now_ms) = (self.current.take(), self.keyspace.selected(), self.now_ms());
+        let was_interrupted = std::mem::replace(&mut self.interrupted, true);
+        Rc::clone(&self.host)(self);
+        (self.current, self.interrupted) = (current, was_interrupted);
+        self.keyspace.select(db, true);
+        self.keyspace.set_time(now_ms);
     }
 
     /// Sets the time that the next commands see.

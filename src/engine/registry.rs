@@ -4,6 +4,7 @@ use super::{ANYTIME, FAMILIES, Handler};
 use crate::commands::{
     self, Command, Error, Family, Flags, KeyUse, Keys, QUOTED_BYTES, Result, Spec,
 };
+use crate::config::Config;
 
 #[derive(Clone, Copy)]
 pub enum Run {
@@ -64,11 +65,11 @@ fn slot_of(name: &[u8]) -> usize {
 }
 
 impl Registry {
-    pub fn new() -> Registry {
+    pub fn new(_config: &Config) -> std::result::Result<Registry, String> {
         let mut registry = Registry { rows: Vec::new(), by_name: Box::new([None; SLOTS]) };
         registry.add_families(commands::FAMILIES, Run::Data);
         registry.add_families(FAMILIES, Run::Engine);
-        registry
+        Ok(registry)
     }
 
     fn add_families<H: Copy>(&mut self, families: &[Family<H>], run: fn(H) -> Run) {

@@ -81,7 +81,11 @@ impl Engine {
     pub(super) fn flags_with_queued(&self, id: ClientId, row: &Row) -> Flags {
         let queued = self.clients[id].transaction.queue.commands.iter();
         let runs = queued.take_while(|_| row.spec.name == "exec");
-        runs.fold(row.spec.flags, |flags, (row, _)| flags | row.spec.flags)
+        // What a command is allowed to do holds for EXEC only if it holds for them all.
+        let allowances = Flags::LOADING | Flags::STALE;
+        runs.fold(row.spec.flags, |flags, (row, _)| {
+            (flags | (row.spec.flags - allowances)) - (allowances - row.spec.flags)
+        })
     }
 
     /// Notes that a command was refused, and returns the error to answer with.
@@ -201,7 +205,11 @@ fn run_queue(engine: &mut Engine, id: ClientId) {
     for &(row, word_count) in &queue.commands {
         words.clear();
         words.extend(lens.by_ref().take(word_count).filter_map(|&len| bytes.split_off(..len)));
-        engine.call(id, row, &words, Caller::Transaction);
+        // The user's rules may have changed since the command was queued.
+        match engine.authorize(id, row, &words, Caller::Transaction) {
+            Ok(()) => engine.call(id, row, &words, Caller::Transaction),
+            Err(error) => engine.fail(id, &error),
+        }
     }
     drop(words);
     engine.clients[id].transaction.queue = queue;

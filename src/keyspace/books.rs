@@ -5,6 +5,7 @@ use std::cell::Cell;
 use smallvec::SmallVec;
 
 use super::reaper::Reaper;
+use super::snapshot::Sink;
 use super::table::Entry;
 use super::usage::Usage;
 use crate::config::Events;
@@ -46,9 +47,22 @@ pub struct Stats {
     pub evicted_keys: u64,
 }
 
+/// What becomes of a key whose deadline has passed.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Deadlines {
+    #[default]
+    Enforced,
+    /// Reads miss it, but only a write removes it: during a pause, and on a replica.
+    Hidden,
+    /// It lives on. Commands that are replayed must find what they found when they first ran.
+    Ignored,
+}
+
 #[derive(Default)]
 pub struct Books {
     pub now_ms: i64,
+    pub deadlines: Deadlines,
+    pub sink: Option<Box<dyn Sink>>,
     pub db: usize,
     pub usage: Usage,
     /// Whether a use counts towards a key's recency or frequency.
@@ -66,7 +80,12 @@ pub struct Books {
 impl Books {
     #[inline(always)]
     pub fn has_expired(&self, entry: Entry) -> bool {
-        entry.deadline_ms().is_some_and(|deadline_ms| deadline_ms < self.now_ms)
+        entry.deadline_ms().is_some_and(|deadline_ms| self.has_passed(deadline_ms))
+    }
+
+    #[inline(always)]
+    pub fn has_passed(&self, deadline_ms: i64) -> bool {
+        deadline_ms < self.now_ms && self.deadlines != Deadlines::Ignored
     }
 
     #[inline(always)]

@@ -23,8 +23,7 @@ pub struct Sweep {
     pub average_ttl_ms: i64,
 }
 
-/// When to look next at each hash that has field deadlines. A hash that has gone meanwhile is
-/// forgotten when its time comes.
+/// When to look next at each hash that has field deadlines.
 #[derive(Default)]
 pub struct FieldDeadlines {
     by_key: BTreeMap<Key, i64>,
@@ -43,6 +42,14 @@ impl FieldDeadlines {
         let deadline_ms = hash.next_deadline_ms();
         if deadline_ms.is_some() || !self.by_key.is_empty() {
             self.schedule(key, deadline_ms);
+        }
+    }
+
+    /// Follows the removal of what `key` held.
+    #[inline(always)]
+    pub fn forget(&mut self, key: &[u8], old: &Option<Value>) {
+        if matches!(old, Some(Value::Hash(_))) {
+            self.schedule(key, None);
         }
     }
 
@@ -68,7 +75,7 @@ impl Slot<'_> {
     pub(super) fn expire_fields(&mut self, limit: usize) -> usize {
         match self.entry().and_then(|entry| entry.stored()) {
             Some(Value::Hash(hash))
-                if hash.next_deadline_ms().is_some_and(|ms| ms < self.books.now_ms) =>
+                if hash.next_deadline_ms().is_some_and(|ms| self.books.has_passed(ms)) =>
             {
                 self.remove_expired_fields(limit)
             }
@@ -141,9 +148,7 @@ impl Keyspace {
             queue.schedule(&key, None);
             let mut slot = self.open(&key);
             budget -= slot.expire_fields(budget).max(1);
-            if let Some(value) = slot.place.entry().and_then(|entry| entry.stored()) {
-                slot.field_deadlines.note(&key, value);
-            }
+            slot.note_field_deadlines();
         }
         true
     }

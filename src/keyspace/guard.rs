@@ -109,9 +109,7 @@ impl<T: Collection> Drop for Guard<'_, T> {
         if is_vacant {
             edit.slot.remove("del");
         } else if T::TYPE == Type::Hash {
-            let Slot { place, field_deadlines, .. } = &mut edit.slot;
-            let value = place.entry().and_then(|entry| entry.stored()).expect("checked on opening");
-            field_deadlines.note(place.key(), value);
+            edit.slot.note_field_deadlines();
         }
     }
 }

@@ -10,15 +10,17 @@ mod expiry;
 mod guard;
 mod reaper;
 mod slot;
+mod snapshot;
 mod table;
 mod usage;
 mod value;
 
 use std::cell::RefCell;
 
-pub use books::{Change, Key, Stats, What};
+pub use books::{Change, Deadlines, Key, Stats, What};
 pub use guard::{Guard, StringGuard};
 pub use slot::{Expiry, Parcel, Slot};
+pub use snapshot::Sink;
 pub use table::{Among, Entry};
 pub use value::{Collection, Type, Value, ValueRef, WrongType};
 
@@ -34,6 +36,7 @@ use table::Table;
 pub struct Db {
     pub table: Table,
     sweep: expiry::Sweep,
+    walk: Option<snapshot::Walk>,
     field_deadlines: expiry::FieldDeadlines,
 }
 
@@ -62,6 +65,8 @@ struct Miss {
 /// All databases, one of which is selected.
 pub struct Keyspace {
     dbs: Vec<Db>,
+    /// Databases that were flushed before a snapshot had walked them.
+    flushed: Vec<Db>,
     books: Books,
     misses: RefCell<Vec<Miss>>,
     pool: eviction::Pool,
@@ -88,7 +93,7 @@ impl Keyspace {
     /// Whether a command that sets this deadline should delete at once instead.
     #[inline]
     pub fn is_past(&self, deadline_ms: i64) -> bool {
-        deadline_ms <= self.books.now_ms
+        self.books.has_passed(deadline_ms.saturating_sub(1))
     }
 
     /// Looks at a key without counting a use, a hit or a miss.
@@ -101,7 +106,7 @@ impl Keyspace {
     #[inline(always)]
     pub fn is_live(&self, entry: Entry) -> bool {
         let expired = self.books.has_expired(entry);
-        if expired {
+        if expired && self.books.deadlines == Deadlines::Enforced {
             self.note_miss(entry.key(), false);
         }
         !expired
@@ -175,8 +180,13 @@ impl Keyspace {
     /// Opens a key without counting a use, and removes it if it has expired.
     #[inline(always)]
     fn open<'a>(&'a mut self, key: &'a [u8]) -> Slot<'a> {
-        let Db { table, field_deadlines, .. } = &mut self.dbs[self.books.db];
+        let Db { table, field_deadlines, walk, .. } = &mut self.dbs[self.books.db];
         let mut slot = Slot { place: table.place(key), books: &mut self.books, field_deadlines };
+        if let Some(walk) = walk
+            && let Some(entry) = slot.place.claim()
+        {
+            slot.books.sink.as_mut().expect("a walk has a sink").take(walk.number, entry);
+        }
         if slot.entry().is_some_and(|entry| slot.books.has_expired(entry)) {
             slot.books.stats.expired_keys += 1;
             slot.drop_key(Events::EXPIRED, "expired");
@@ -194,7 +204,7 @@ impl Keyspace {
     /// Removes the expired fields of `key`, if it holds a hash.
     #[inline(always)]
     pub fn expire_fields(&mut self, key: &[u8]) {
-        if self.db().field_deadlines.len() > 0 {
+        if self.db().field_deadlines.len() > 0 && self.books.deadlines == Deadlines::Enforced {
             self.open(key).expire_fields(usize::MAX);
         }
     }
@@ -246,7 +256,9 @@ impl Keyspace {
     /// Empties the selected database, and frees its memory now or on another thread.
     pub fn flush(&mut self, in_background: bool) {
         let old = std::mem::take(&mut self.dbs[self.books.db]);
-        if in_background && old.table.len(Among::All) > 0 {
+        if old.walk.is_some() {
+            self.flushed.push(old);
+        } else if in_background && old.table.len(Among::All) > 0 {
             self.books.reaper.send(Box::new(old));
         }
         self.books.wrote(What::Flushed, b"", Events::empty(), "");
@@ -275,6 +287,7 @@ impl Keyspace {
     pub fn new(config: &Config) -> Keyspace {
         let mut keyspace = Keyspace {
             dbs: std::iter::repeat_with(Db::default).take(config.databases).collect(),
+            flushed: Vec::new(),
             books: Books::default(),
             misses: RefCell::default(),
             pool: eviction::Pool::default(),
@@ -295,6 +308,15 @@ impl Keyspace {
     pub fn set_time(&mut self, now_ms: i64) {
         self.books.now_ms = now_ms;
         self.books.usage.set_time(now_ms);
+    }
+
+    pub fn deadlines(&self) -> Deadlines {
+        self.books.deadlines
+    }
+
+    /// Returns the rule that held before.
+    pub fn set_deadlines(&mut self, rule: Deadlines) -> Deadlines {
+        std::mem::replace(&mut self.books.deadlines, rule)
     }
 
     #[inline]
@@ -330,9 +352,10 @@ impl Keyspace {
     pub fn take_changes(&mut self, changes: &mut Vec<Change>) {
         for Miss { db, key, to_announce } in self.misses.take() {
             self.in_db(db, |keyspace| {
-                let mut slot = keyspace.open(&key);
                 if to_announce {
-                    slot.announce(Events::MISS, "keymiss");
+                    keyspace.announce(&key, Events::MISS, "keymiss");
+                } else {
+                    keyspace.open(&key);
                 }
             });
         }

@@ -101,8 +101,8 @@ impl<'a> Slot<'a> {
                 );
             }
             _ => {
-                self.field_deadlines.note(self.place.key(), &value);
                 self.replace(Content::Value(value), expiry, class, event);
+                self.note_field_deadlines();
             }
         }
     }
@@ -126,7 +126,15 @@ impl<'a> Slot<'a> {
         };
         let usage = self.entry().map_or_else(|| self.books.usage.of_new_key(), Entry::usage);
         let old = self.place.put(content, deadline_ms, usage);
+        self.field_deadlines.forget(self.place.key(), &old);
         self.books.reaper.discard(old);
+    }
+
+    #[inline]
+    pub(super) fn note_field_deadlines(&mut self) {
+        if let Some(value) = self.place.entry().and_then(Entry::stored) {
+            self.field_deadlines.note(self.place.key(), value);
+        }
     }
 
     /// Removes the key, and says whether it was there.
@@ -142,6 +150,7 @@ impl<'a> Slot<'a> {
     /// Removes the key and tells nobody.
     pub(super) fn discard(&mut self) {
         let old = self.place.remove();
+        self.field_deadlines.forget(self.place.key(), &old);
         self.books.reaper.discard(old);
     }
 
@@ -165,6 +174,7 @@ impl<'a> Slot<'a> {
         let (deadline_ms, usage) = (entry.deadline_ms(), Some(entry.usage()));
         let inline = entry.stored().is_none().then(|| Parcel::copy_of(entry));
         let stored = self.place.remove();
+        self.field_deadlines.forget(self.place.key(), &stored);
         self.books.wrote(What::Written, self.place.key(), Events::GENERIC, event);
         let parcel = stored.map(|value| Parcel { value, was_embedded: false, deadline_ms, usage });
         parcel.or(inline.map(|parcel| Parcel { usage, ..parcel }))

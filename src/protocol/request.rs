@@ -33,8 +33,10 @@ pub enum ProtocolError {
 }
 
 impl ProtocolError {
-    pub fn message(self) -> Vec<u8> {
+    pub fn message(self, unauthenticated: bool) -> Vec<u8> {
         let reason: &[u8] = match self {
+            ProtocolError::BadCount if unauthenticated => b"unauthenticated multibulk length",
+            ProtocolError::BadLength if unauthenticated => b"unauthenticated bulk length",
             ProtocolError::BadCount => b"invalid multibulk length",
             ProtocolError::BadLength => b"invalid bulk length",
             ProtocolError::CountLineTooLong => b"too big mbulk count string",

@@ -28,8 +28,6 @@ pub struct Connection {
     runnable: bool,
     /// The client will send no more.
     ended: bool,
-    /// It is in the loop's list for the next turn.
-    pub queued: bool,
 }
 
 /// What a connection needs next.
@@ -43,15 +41,7 @@ pub enum Next {
 
 impl Connection {
     pub fn new(stream: Box<dyn Stream>, waker: Waker) -> Connection {
-        Connection {
-            stream,
-            waker,
-            input: Vec::new(),
-            consumed: 0,
-            runnable: false,
-            ended: false,
-            queued: false,
-        }
+        Connection { stream, waker, input: Vec::new(), consumed: 0, runnable: false, ended: false }
     }
 
     fn waiting(&self) -> usize {
@@ -63,7 +53,6 @@ impl Connection {
         // Input that can run goes before more is read, which slows a sender to our pace.
         let (mut more, was_waiting) = (true, self.waiting() > 0);
         if !self.runnable {
-            shared.clear();
             let mut input = std::mem::take(&mut self.input);
             if was_waiting {
                 input.reserve(READ_BYTES / 4);
@@ -116,7 +105,7 @@ impl Connection {
         let mut context = Context::from_waker(&self.waker);
         let client = &mut engine.clients[id];
         if client.state.contains(State::KILLED)
-            || self.ended && client.state.contains(State::BLOCKED)
+            || self.ended && client.state.intersects(State::BLOCKED | State::HELD)
         {
             return Next::Close;
         }

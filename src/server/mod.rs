@@ -9,6 +9,7 @@ mod network;
 mod process;
 mod wakeups;
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use crate::config::Config;
@@ -18,8 +19,11 @@ use network::Network;
 /// Serves until told to stop. An error is a one-line reason why it could not start.
 pub fn run(mut config: Config) -> Result<(), String> {
     process::prepare(&mut config)?;
-    let mut network = Network::open(&config)?;
-    let mut engine = Engine::new(config);
+    let network = Rc::new(Network::open(&config)?);
+    let mut engine = Engine::new(config)?;
+    let host = Rc::clone(&network);
+    engine.host = Rc::new(move |engine| host.interlude(engine));
+    engine.open_data()?;
     tracing::info!("Tessera {} is ready to accept connections", env!("CARGO_PKG_VERSION"));
     while !engine.stopping {
         let pause = Duration::from_millis(engine.keep_house());

@@ -1,5 +1,10 @@
 //! One turn of the event loop.
+//!
+//! A long script or load lets other clients in from the middle of a turn, so turns nest. That
+//! is why the fields are in cells, none of which stays borrowed while the engine runs.
 
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -18,17 +23,19 @@ use crate::engine::{ClientId, Engine, State};
 const ACCEPTS_A_TURN: usize = 128;
 
 pub struct Network {
-    /// By client id.
-    connections: Vec<Option<Connection>>,
+    /// By client id. A connection is taken out while it is served.
+    connections: RefCell<Vec<Option<Box<Connection>>>>,
     listeners: Vec<Listener>,
-    stop_signals: [Signal; 2],
-    timer: Pin<Box<Sleep>>,
+    stop_signals: RefCell<[Signal; 2]>,
+    timer: RefCell<Pin<Box<Sleep>>>,
     wakeups: Wakeups,
-    /// Sources that get another turn without waiting for their sockets.
-    backlog: Vec<Source>,
+    /// What this turn has yet to serve.
+    turns: RefCell<VecDeque<Source>>,
     /// Listeners that failed, as they do when descriptors run out, and wait for the timer.
-    resting: Vec<Source>,
-    read_buffer: Vec<u8>,
+    resting: RefCell<Vec<Source>>,
+    /// A nested turn has run, and may have taken a wakeup meant for the client being served.
+    was_interrupted: Cell<bool>,
+    read_buffer: Cell<Vec<u8>>,
     runtime: Runtime,
 }
 
@@ -44,30 +51,30 @@ impl Network {
         ];
         let listeners = listener::open_all(config)?;
         Ok(Network {
-            connections: Vec::new(),
-            backlog: (0..listeners.len()).map(Source::Listener).chain([Source::Signals]).collect(),
+            connections: RefCell::default(),
+            turns: RefCell::new(
+                (0..listeners.len()).map(Source::Listener).chain([Source::Signals]).collect(),
+            ),
             listeners,
-            stop_signals,
-            timer: Box::pin(tokio::time::sleep(Duration::ZERO)),
+            stop_signals: RefCell::new(stop_signals),
+            timer: RefCell::new(Box::pin(tokio::time::sleep(Duration::ZERO))),
             wakeups: Wakeups::default(),
-            resting: Vec::new(),
-            read_buffer: Vec::with_capacity(READ_BYTES),
+            resting: RefCell::default(),
+            was_interrupted: Cell::new(false),
+            read_buffer: Cell::default(),
             runtime,
         })
     }
 
     /// Waits up to `pause` for something to do, and does it.
-    pub fn turn(&mut self, engine: &mut Engine, pause: Duration) {
+    pub fn turn(&self, engine: &mut Engine, pause: Duration) {
         self.attend(engine);
-        self.wait(if self.backlog.is_empty() { pause } else { Duration::ZERO });
-        let mut ready = Vec::with_capacity(64);
-        self.wakeups.take(&mut ready);
-        // A source that is in the backlog gets its one turn from there.
-        ready.retain(|source| !matches!(source, &Source::Client(id) if self.connection(id).is_some_and(|c| c.queued)));
-        ready.append(&mut self.backlog);
-        for source in ready {
+        let is_idle = self.wakeups.is_empty() && self.turns.borrow().is_empty();
+        self.wait(if is_idle { pause } else { Duration::ZERO });
+        self.wakeups.take(&mut self.turns.borrow_mut());
+        while !engine.stopping {
+            let Some(source) = self.turns.borrow_mut().pop_front() else { break };
             match source {
-                _ if engine.stopping => break,
                 Source::Client(id) => self.serve(engine, id),
                 Source::Listener(index) => self.accept(engine, index),
                 Source::Signals => self.check_signals(engine),
@@ -76,74 +83,81 @@ impl Network {
         self.attend(engine);
     }
 
-    fn wait(&mut self, pause: Duration) {
+    /// A turn from the middle of a command or a load.
+    pub fn interlude(&self, engine: &mut Engine) {
+        self.turn(engine, Duration::ZERO);
+        self.was_interrupted.set(true);
+    }
+
+    fn wait(&self, pause: Duration) {
         if pause.is_zero() {
             return self.runtime.block_on(tokio::task::yield_now());
         }
         // Moving the timer costs a system call, so it is left alone unless it would be late.
-        let deadline = Instant::now() + pause;
-        if self.timer.is_elapsed() || deadline + Duration::from_millis(1) < self.timer.deadline() {
-            self.timer.as_mut().reset(deadline);
+        let (deadline, mut timer) = (Instant::now() + pause, self.timer.borrow_mut());
+        if timer.is_elapsed() || deadline + Duration::from_millis(1) < timer.deadline() {
+            timer.as_mut().reset(deadline);
         }
         self.runtime.block_on(poll_fn(|context| match self.wakeups.poll_any(context) {
-            Poll::Pending => self.timer.as_mut().poll(context),
+            Poll::Pending => timer.as_mut().poll(context),
             ready => ready,
         }));
-        if self.timer.is_elapsed() {
-            self.backlog.append(&mut self.resting);
+        if timer.is_elapsed() {
+            self.turns.borrow_mut().extend(self.resting.take());
         }
     }
 
-    fn connection(&mut self, id: ClientId) -> Option<&mut Connection> {
-        self.connections.get_mut(id)?.as_mut()
+    fn take(&self, id: ClientId) -> Option<Box<Connection>> {
+        self.connections.borrow_mut().get_mut(id)?.take()
     }
 
-    fn serve(&mut self, engine: &mut Engine, id: ClientId) {
-        let Some(Some(connection)) = self.connections.get_mut(id) else { return };
-        connection.queued = false;
-        if connection.receive(engine, id, &mut self.read_buffer) {
-            self.requeue(id);
+    fn serve(&self, engine: &mut Engine, id: ClientId) {
+        let Some(mut connection) = self.take(id) else { return };
+        let mut buffer = self.read_buffer.take();
+        buffer.clear();
+        buffer.reserve_exact(READ_BYTES);
+        if connection.receive(engine, id, &mut buffer) | self.was_interrupted.take() {
+            self.wakeups.add(Source::Client(id));
         }
-        self.send(engine, id);
-    }
-
-    fn requeue(&mut self, id: ClientId) {
-        if self
-            .connection(id)
-            .is_some_and(|connection| !std::mem::replace(&mut connection.queued, true))
-        {
-            self.backlog.push(Source::Client(id));
-        }
-    }
-
-    fn send(&mut self, engine: &mut Engine, id: ClientId) {
-        match self.connection(id).map(|connection| connection.send(engine, id)) {
-            Some(Next::Turn) => self.requeue(id),
-            Some(Next::Close) => {
-                self.connections[id] = None;
-                engine.disconnect(id);
-            }
-            Some(Next::Rest) | None => {}
+        self.read_buffer.set(buffer);
+        // With effects to log, replies wait for the end of the turn, and the log is written once.
+        if engine.has_uncommitted() {
+            engine.attend(id);
+            self.connections.borrow_mut()[id] = Some(connection);
+        } else {
+            self.send(engine, id, connection);
         }
     }
 
-    /// Serves the clients that others' commands, or time, have given something to do.
-    fn attend(&mut self, engine: &mut Engine) {
+    fn send(&self, engine: &mut Engine, id: ClientId, mut connection: Box<Connection>) {
+        match connection.send(engine, id) {
+            Next::Close => return engine.disconnect(id),
+            Next::Turn => self.wakeups.add(Source::Client(id)),
+            Next::Rest => {}
+        }
+        self.connections.borrow_mut()[id] = Some(connection);
+    }
+
+    /// Commits, and then serves the clients that have been left something to do.
+    fn attend(&self, engine: &mut Engine) {
+        engine.commit();
         while !engine.attention.is_empty() {
             for id in std::mem::take(&mut engine.attention) {
-                let Some(connection) = self.connection(id) else { continue };
-                engine.clients[id].state.remove(State::NEEDS_ATTENTION);
-                if connection.has_input() {
-                    self.requeue(id);
+                let Some(client) = engine.clients.get_mut(id) else { continue };
+                let was_released = client.state.contains(State::RELEASED);
+                client.state.remove(State::NEEDS_ATTENTION | State::RELEASED);
+                let Some(connection) = self.take(id) else { continue };
+                if was_released && connection.has_input() {
+                    self.wakeups.add(Source::Client(id));
                 }
-                self.send(engine, id);
+                self.send(engine, id, connection);
             }
         }
     }
 
-    fn accept(&mut self, engine: &mut Engine, index: usize) {
-        let (handle, source) = (self.runtime.handle().clone(), Source::Listener(index));
-        let (_context, waker) = (handle.enter(), self.wakeups.waker(source));
+    fn accept(&self, engine: &mut Engine, index: usize) {
+        let source = Source::Listener(index);
+        let (_context, waker) = (self.runtime.enter(), self.wakeups.waker(source));
         engine.read_clock();
         for _ in 0..ACCEPTS_A_TURN {
             match self.listeners[index]
@@ -151,28 +165,34 @@ impl Network {
             {
                 Poll::Pending => return,
                 Poll::Ready(Ok((stream, peer))) => {
-                    let id = engine.connect(peer);
-                    self.connections.resize_with(self.connections.len().max(id + 1), || None);
-                    self.connections[id] =
-                        Some(Connection::new(stream, self.wakeups.waker(Source::Client(id))));
-                    self.requeue(id);
+                    let (id, mut connections) =
+                        (engine.connect(peer), self.connections.borrow_mut());
+                    if connections.len() <= id {
+                        connections.resize_with(id + 1, || None);
+                    }
+                    connections[id] = Some(Box::new(Connection::new(
+                        stream,
+                        self.wakeups.waker(Source::Client(id)),
+                    )));
+                    self.wakeups.add(Source::Client(id));
                 }
                 Poll::Ready(Err(error)) => {
                     tracing::warn!("cannot accept a connection: {error}");
-                    return self.resting.push(source);
+                    return self.resting.borrow_mut().push(source);
                 }
             }
         }
-        self.backlog.push(source);
+        self.wakeups.add(source);
     }
 
-    fn check_signals(&mut self, engine: &mut Engine) {
+    fn check_signals(&self, engine: &mut Engine) {
         let waker = self.wakeups.waker(Source::Signals);
-        for signal in &mut self.stop_signals {
-            while signal.poll_recv(&mut Context::from_waker(&waker)) == Poll::Ready(Some(())) {
-                tracing::info!("received a signal to stop");
-                engine.stopping = true;
-            }
+        let arrived =
+            |signal: &mut Signal| signal.poll_recv(&mut Context::from_waker(&waker)).is_ready();
+        if self.stop_signals.borrow_mut().iter_mut().any(arrived) {
+            tracing::info!("received a signal to stop");
+            self.wakeups.add(Source::Signals);
+            engine.stop_on_signal();
         }
     }
 }

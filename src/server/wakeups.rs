@@ -1,5 +1,6 @@
 //! How tokio tells the loop which of its sockets are ready.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, Wake, Waker};
 
@@ -15,6 +16,8 @@ pub enum Source {
 #[derive(Default)]
 struct Queue {
     ready: Vec<Source>,
+    /// By client id; all false between calls.
+    taken: Vec<bool>,
     sleeper: Option<Waker>,
 }
 
@@ -49,7 +52,32 @@ impl Wakeups {
         if queue.sleeper.is_some() { Poll::Pending } else { Poll::Ready(()) }
     }
 
-    pub fn take(&self, ready: &mut Vec<Source>) {
-        ready.append(&mut self.lock().ready);
+    /// Gives a source another turn without waiting for its socket.
+    pub fn add(&self, source: Source) {
+        self.lock().ready.push(source);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lock().ready.is_empty()
+    }
+
+    /// Moves the ready sources to the end of `turns`, each once.
+    pub fn take(&self, turns: &mut VecDeque<Source>) {
+        let Queue { ready, taken, .. } = &mut *self.lock();
+        let start = turns.len();
+        for source in ready.drain(..) {
+            if let Source::Client(id) = source {
+                taken.resize(taken.len().max(id + 1), false);
+                if std::mem::replace(&mut taken[id], true) {
+                    continue;
+                }
+            }
+            turns.push_back(source);
+        }
+        for source in turns.range(start..) {
+            if let Source::Client(id) = *source {
+                taken[id] = false;
+            }
+        }
     }
 }

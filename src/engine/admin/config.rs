@@ -30,6 +30,14 @@ fn get(engine: &mut Engine, id: ClientId, args: Args) -> Result {
     Ok(())
 }
 
+fn failed(name: &[u8], why: &str) -> Error {
+    Error::quoting(
+        "ERR CONFIG SET failed (possibly related to argument '",
+        name,
+        &format!("') - {why}"),
+    )
+}
+
 fn set(engine: &mut Engine, id: ClientId, args: Args) -> Result {
     let (pairs, []) = args.rest().as_chunks::<2>() else { return Err(Error::SYNTAX) };
     let (mut config, mut seen) = (engine.config.clone(), Vec::new());
@@ -48,17 +56,18 @@ fn set(engine: &mut Engine, id: ClientId, args: Args) -> Result {
         } else {
             setting.set(&mut config, &[value.to_vec()])
         };
-        outcome.map_err(|why| {
-            Error::quoting(
-                "ERR CONFIG SET failed (possibly related to argument '",
-                name,
-                &format!("') - {why}"),
-            )
-        })?;
+        outcome.map_err(|why| failed(name, &why))?;
         seen.push(setting.name);
     }
-    engine.config = config;
+    let old = std::mem::replace(&mut engine.config, config);
+    if let Err(why) =
+        engine.configure_durability(&old).and_then(|()| engine.configure_acl(Some(&old)))
+    {
+        engine.config = old;
+        return Err(failed(pairs[0][0], &why));
+    }
     engine.keyspace.configure(&engine.config);
+    engine.configure_ops();
     engine.update_recording();
     engine.ok(id)
 }

@@ -20,7 +20,7 @@ const SECTIONS: &[Section] = &[
     ("Server", true, server),
     ("Clients", true, clients),
     ("Memory", true, memory),
-    ("Persistence", true, |_, report| report.field("loading", 0)),
+    ("Persistence", true, Engine::report_durability),
     ("Stats", true, stats),
     ("Replication", true, |_, report| report.field("role", "master")),
     ("CPU", true, cpu),

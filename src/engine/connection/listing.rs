@@ -2,7 +2,7 @@
 
 use crate::commands::{Args, Flags, Result};
 use crate::engine::pubsub::Kind;
-use crate::engine::{ADMIN, ANYTIME, Client, ClientId, Command, Engine, State, command};
+use crate::engine::{ADMIN, ANYTIME, ClientId, Command, Engine, State, command};
 
 pub const COMMANDS: &[Command] = &[
     command("client|info", 2, ANYTIME.union(Flags::NOSCRIPT), info)
@@ -10,7 +10,8 @@ pub const COMMANDS: &[Command] = &[
     command("client|list", -2, ADMIN, list).doc("", "Describes every connection."),
 ];
 
-fn describe(client: &Client, now_ms: i64) -> String {
+fn describe(engine: &Engine, id: ClientId) -> String {
+    let (client, now_ms) = (&engine.clients[id], engine.now_ms());
     let letters = [
         ('P', client.state.contains(State::SUBSCRIBED)),
         ('x', client.state.contains(State::IN_MULTI)),
@@ -45,6 +46,7 @@ fn describe(client: &Client, now_ms: i64) -> String {
         ("omem", &client.unsent_bytes()),
         ("tot-mem", &(input_room + transaction.queued_bytes() + client.reply.capacity())),
         ("cmd", &client.last_command.map_or("NULL", |row| row.spec.name)),
+        ("user", &text(engine.user_name(id))),
         ("resp", &(client.reply.protocol as u8)),
         ("lib-name", &text(&client.library_name)),
         ("lib-ver", &text(&client.library_version)),
@@ -53,14 +55,14 @@ fn describe(client: &Client, now_ms: i64) -> String {
 }
 
 fn info(engine: &mut Engine, id: ClientId, _: Args) -> Result {
-    let line = describe(&engine.clients[id], engine.now_ms());
+    let line = describe(engine, id);
     engine.reply(id).text(line);
     Ok(())
 }
 
 fn list(engine: &mut Engine, id: ClientId, args: Args) -> Result {
     args.finish()?;
-    let lines = engine.numbered.values().map(|&id| describe(&engine.clients[id], engine.now_ms()));
+    let lines = engine.numbered.values().map(|&id| describe(engine, id));
     let lines: String = lines.collect();
     engine.reply(id).text(lines);
     Ok(())

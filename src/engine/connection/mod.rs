@@ -11,7 +11,13 @@ const QUICK: Flags = ANYTIME.union(Flags::FAST);
 const GREETING: Flags = QUICK.union(Flags::NOSCRIPT).union(Flags::NO_AUTH).union(Flags::ALLOW_BUSY);
 const PARTING: Flags = GREETING.union(Flags::UNQUEUED).union(Flags::SUBSCRIBED);
 
-pub const COMMANDS: &[&[Command]] = &[BASICS, client::COMMANDS, listing::COMMANDS];
+pub const COMMANDS: &[&[Command]] = &[
+    BASICS,
+    client::COMMANDS,
+    listing::COMMANDS,
+    super::acl::CONNECTION_COMMANDS,
+    super::ops::CLIENT_COMMANDS,
+];
 
 const BASICS: &[Command] = &[
     command("ping", -1, Flags::FAST.union(Flags::SUBSCRIBED), ping)
@@ -57,14 +63,17 @@ fn hello(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
             Some(3) => Protocol::Resp3,
             Some(_) => return Err(Error::new("NOPROTO unsupported protocol version")),
         };
-    let mut name = None;
+    let (mut name, mut credentials) = (None, None);
     while let Some(option) = args.peek() {
         if args.len() > 1 && args.take("SETNAME") {
             name = Some(client::checked_name(args.word()?)?);
+        } else if args.len() > 2 && args.take("AUTH") {
+            credentials = Some([args.word()?, args.word()?]);
         } else {
             return Err(Error::quoting("ERR Syntax error in HELLO option '", option, "'"));
         }
     }
+    engine.authenticate_hello(id, credentials)?;
     let client = &mut engine.clients[id];
     if let Some(name) = name {
         client.name = name.into();

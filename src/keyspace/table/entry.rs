@@ -13,6 +13,7 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 
 use super::slab::ALIGN;
+use crate::base::cpu::prefetch;
 use crate::keyspace::value::{Value, ValueRef};
 use crate::types::string::StrRef;
 
@@ -27,6 +28,8 @@ const HAS_VALUE: u32 = 1;
 const HAS_DEADLINE: u32 = 2;
 /// An inline string was changed in place, so Redis would call its encoding raw.
 const EDITED: u32 = 4;
+/// Compared with the table's own, it says whether a running snapshot is still owed the entry.
+const MARK: u32 = 8;
 const USAGE_SHIFT: u32 = 4;
 
 const _: () = assert!(size_of::<Value>() <= 24 && align_of::<Value>() <= ALIGN);
@@ -74,9 +77,9 @@ impl<'a> Entry<'a> {
         key_in_place: bool,
         deadline_ms: Option<i64>,
         content: Content,
-        usage: u32,
+        (usage, mark): (u32, bool),
     ) -> u64 {
-        let mut flags = usage << USAGE_SHIFT;
+        let mut flags = usage << USAGE_SHIFT | if mark { MARK } else { 0 };
         let mut offset = key_offset(key.len());
         // SAFETY: these writes follow the layout that `size_for` measures.
         unsafe {
@@ -204,6 +207,24 @@ impl<'a> Entry<'a> {
     pub fn size(self) -> usize {
         let inline_len = self.content_part().ok().map(|bytes| bytes.len());
         size_for(self.key_part().len(), self.has_deadline(), inline_len)
+    }
+
+    /// Sets the mark, and says whether that changed it.
+    #[inline(always)]
+    pub(super) fn set_mark(self, mark: bool) -> bool {
+        let differs = (self.flags() & MARK != 0) != mark;
+        if differs {
+            self.set_flags(self.flags() ^ MARK);
+        }
+        differs
+    }
+
+    /// Starts loading the entry.
+    #[inline(always)]
+    pub fn prefetched(self) -> Self {
+        prefetch(self.0.as_ptr());
+        prefetch(self.0.as_ptr().wrapping_add(40));
+        self
     }
 
     pub fn is_edited(self) -> bool {

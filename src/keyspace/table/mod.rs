@@ -12,7 +12,7 @@ mod tests;
 pub use entry::{Content, Entry, MAX_INLINE};
 
 use super::value::Value;
-use crate::base::cpu::prefetch;
+
 use crate::types::index::{self, Index, Position};
 use slab::Slab;
 
@@ -28,6 +28,8 @@ pub struct Table {
     /// The entries that have a deadline.
     expiring: Index,
     slab: Slab,
+    /// The mark of the entries that no snapshot is owed.
+    mark: bool,
 }
 
 /// # Safety
@@ -52,7 +54,7 @@ fn same_key(a: &[u8], b: &[u8]) -> bool {
 
 impl Default for Table {
     fn default() -> Table {
-        Table { keys: Index::default(), expiring: Index::default(), slab: Slab::new() }
+        Table { keys: Index::default(), expiring: Index::default(), slab: Slab::new(), mark: false }
     }
 }
 
@@ -93,8 +95,7 @@ impl Table {
     #[inline]
     pub fn prefetch_entry(&self, hash: u64) {
         if let Some((_, address)) = self.keys.find(hash, |_| true) {
-            prefetch(address as usize as *const u8);
-            prefetch((address + 40) as usize as *const u8);
+            self.entry(address).prefetched();
         }
     }
 
@@ -113,6 +114,17 @@ impl Table {
     pub fn place<'a>(&'a mut self, key: &'a [u8]) -> Place<'a> {
         let hash = index::hash(key);
         Place { found: self.find(hash, key), table: self, key, hash }
+    }
+
+    /// Makes every entry owed to a snapshot. None may be owed already.
+    pub fn owe_all(&mut self) {
+        self.mark = !self.mark;
+    }
+
+    /// Says whether the entry was owed, which it no longer is.
+    #[inline(always)]
+    pub fn claim(&self, entry: Entry) -> bool {
+        entry.set_mark(self.mark)
     }
 
     /// See [`Index::scan`].
@@ -163,6 +175,12 @@ impl<'a> Place<'a> {
         self.found.map(|(_, address)| self.table.entry(address))
     }
 
+    /// The entry, if it was owed to a snapshot, which it no longer is.
+    #[inline(always)]
+    pub fn claim(&self) -> Option<Entry<'_>> {
+        self.entry().filter(|&entry| self.table.claim(entry))
+    }
+
     /// The inline string, to change in place; or else the value.
     #[inline(always)]
     pub fn content_mut(&mut self) -> Option<Result<&mut [u8], &mut Value>> {
@@ -181,7 +199,7 @@ impl<'a> Place<'a> {
         };
         assert!(inline_len <= Some(MAX_INLINE));
         let size = entry::size_for(self.key.len(), deadline_ms.is_some(), inline_len);
-        let Table { keys, expiring, slab } = &mut *self.table;
+        let Table { keys, expiring, slab, mark } = &mut *self.table;
         // SAFETY: the old value is moved out before its block is reused or freed. The block
         // that is written has the right size, and both indexes get its address.
         unsafe {
@@ -193,8 +211,14 @@ impl<'a> Place<'a> {
                 old.inspect(|old| slab.free(old.block(), old.size()));
                 slab.allocate(size)
             });
-            let address =
-                Entry::write(block, self.key, reused.is_some(), deadline_ms, content, usage);
+            let address = Entry::write(
+                block,
+                self.key,
+                reused.is_some(),
+                deadline_ms,
+                content,
+                (usage, *mark),
+            );
             let position = match self.found {
                 Some((position, _)) if reused.is_some() => position,
                 Some((position, _)) => {

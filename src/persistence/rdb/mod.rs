@@ -1,0 +1,1 @@
+//! The RDB format: snapshot files and DUMP payloads.
