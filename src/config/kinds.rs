@@ -23,7 +23,9 @@ pub enum Shape {
     Growing,
 }
 
-pub const fn shape<T, K: Kind<T>>(_: &K) -> Shape { K::SHAPE }
+pub const fn shape<T, K: Kind<T>>(_: &K) -> Shape {
+    K::SHAPE
+}
 
 pub struct YesNo;
 
@@ -129,8 +131,10 @@ pub struct Octal;
 
 impl Kind<u32> for Octal {
     fn parse(&self, words: &[Vec<u8>], _: &u32) -> Result<u32, String> {
-        let mode = str::from_utf8(&words[0]).ok().and_then(|text| u32::from_str_radix(text, 8).ok());
-        mode.filter(|&mode| mode <= 0o777).ok_or("argument must be an octal number up to 777".into())
+        let mode =
+            str::from_utf8(&words[0]).ok().and_then(|text| u32::from_str_radix(text, 8).ok());
+        mode.filter(|&mode| mode <= 0o777)
+            .ok_or("argument must be an octal number up to 777".into())
     }
 
     fn render(&self, value: &u32) -> Vec<u8> {

@@ -14,9 +14,9 @@ pub type LoadError = String;
 
 #[derive(Default)]
 struct Loading {
-config: Config,
-/// The settings that have been given, and so no longer hold their defaults.
-given: Vec<&'static str>,
+    config: Config,
+    /// The settings that have been given, and so no longer hold their defaults.
+    given: Vec<&'static str>,
 }
 
 /// Reads `[file] [--directive value ...]`. Flags win over the file.
@@ -72,11 +72,12 @@ fn apply(loading: &mut Loading, words: &[Vec<u8>], depth: usize) -> Result<(), S
         (b"include", _) if depth == MAX_INCLUDE_DEPTH => Err("files include each other".into()),
         (b"include", [path]) => read_file(loading, OsStr::from_bytes(path).as_ref(), depth + 1),
         _ => {
- let setting = Setting::find(&directive).ok_or_else(|| unknown(&directive))?;
- let take = if loading.given.contains(&setting.name) { Setting::add } else { Setting::set };
- loading.given.push(setting.name);
- take(setting, &mut loading.config, values)
-}
+            let setting = Setting::find(&directive).ok_or_else(|| unknown(&directive))?;
+            let take =
+                if loading.given.contains(&setting.name) { Setting::add } else { Setting::set };
+            loading.given.push(setting.name);
+            take(setting, &mut loading.config, values)
+        }
     }
 }
 

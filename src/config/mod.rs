@@ -7,7 +7,10 @@ mod values;
 
 pub use load::{LoadError, load};
 pub use table::{Config, SETTINGS};
-pub use values::{Access, Certificates, Fsync, SaveRule, BufferLimit, BufferLimits, Events, Eviction, LogLevel, Victim};
+pub use values::{
+    Access, BufferLimit, BufferLimits, Certificates, Events, Eviction, Fsync, LogLevel, SaveRule,
+    Victim,
+};
 
 use kinds::Shape;
 
@@ -16,8 +19,8 @@ use kinds::Shape;
 pub enum Change {
     AtStart,
     AnyTime,
-/// At run time only with `enable-protected-configs`, as it decides where files are written.
-Protected,
+    /// At run time only with `enable-protected-configs`, as it decides where files are written.
+    Protected,
 }
 
 type Apply = fn(&mut Config, &[Vec<u8>]) -> Result<(), String>;
@@ -50,15 +53,15 @@ impl Setting {
     }
 
     /// Replaces the value.
- pub fn set(&self, config: &mut Config, words: &[Vec<u8>]) -> Result<(), String> {
-    if self.shape == Shape::Growing {
-        (self.apply)(config, &[])?;
+    pub fn set(&self, config: &mut Config, words: &[Vec<u8>]) -> Result<(), String> {
+        if self.shape == Shape::Growing {
+            (self.apply)(config, &[])?;
+        }
+        self.add(config, words)
     }
-    self.add(config, words)
- }
 
- /// Takes the words after a directive. A list may also come as one word, as in CONFIG SET.
- fn add(&self, config: &mut Config, words: &[Vec<u8>]) -> Result<(), String> {
+    /// Takes the words after a directive. A list may also come as one word, as in CONFIG SET.
+    fn add(&self, config: &mut Config, words: &[Vec<u8>]) -> Result<(), String> {
         match words {
             [only] if self.shape != Shape::Word => {
                 let words = crate::base::words::split(only).ok_or("unbalanced quotes")?;

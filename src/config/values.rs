@@ -34,7 +34,8 @@ pub enum Fsync {
     Never,
 }
 
-pub const FSYNC: OneOf<Fsync> = OneOf(&[("everysec", Fsync::EverySecond), ("always", Fsync::Always), ("no", Fsync::Never)]);
+pub const FSYNC: OneOf<Fsync> =
+    OneOf(&[("everysec", Fsync::EverySecond), ("always", Fsync::Always), ("no", Fsync::Never)]);
 
 /// Whether a TLS client must show a certificate.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -45,7 +46,11 @@ pub enum Certificates {
     Unasked,
 }
 
-pub const CERTIFICATES: OneOf<Certificates> = OneOf(&[("no", Certificates::Unasked), ("yes", Certificates::Required), ("optional", Certificates::Optional)]);
+pub const CERTIFICATES: OneOf<Certificates> = OneOf(&[
+    ("no", Certificates::Unasked),
+    ("yes", Certificates::Required),
+    ("optional", Certificates::Optional),
+]);
 
 /// Save after this many seconds if there have been this many writes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,11 +70,14 @@ impl Kind<Vec<SaveRule>> for SaveRules {
             Some(SaveRule { seconds, writes: parse_i64(pair.get(1)?)?.try_into().ok()? })
         };
         let kept = old.iter().copied().filter(|_| !words.is_empty()).map(Some);
-        kept.chain(words.chunks(2).map(rule)).collect::<Option<_>>().ok_or("Invalid save parameters".into())
+        kept.chain(words.chunks(2).map(rule))
+            .collect::<Option<_>>()
+            .ok_or("Invalid save parameters".into())
     }
 
     fn render(&self, rules: &Vec<SaveRule>) -> Vec<u8> {
-        let pairs: Vec<_> = rules.iter().map(|rule| format!("{} {}", rule.seconds, rule.writes)).collect();
+        let pairs: Vec<_> =
+            rules.iter().map(|rule| format!("{} {}", rule.seconds, rule.writes)).collect();
         pairs.join(" ").into()
     }
 }

@@ -28,8 +28,8 @@ use std::rc::Rc;
 use slab::Slab;
 
 pub use batch::Progress;
-pub use door::Caller;
 pub use client::{Client, ClientId, Peer, State};
+pub use door::Caller;
 
 use crate::base::clock::Clock;
 use crate::commands::{Args, Effects, Family, Flags, Result, Wait};
