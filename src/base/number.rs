@@ -49,6 +49,7 @@ pub fn parse_f64(text: &[u8]) -> Option<f64> {
 /// Room to spell a double as Redis does.
 pub struct DoubleText {
     integer: itoa::Buffer,
+    shortest: zmij::Buffer,
     digits: [u8; BUFFER_SIZE],
     relaid: SmallVec<[u8; 32]>,
 }
@@ -56,13 +57,18 @@ pub struct DoubleText {
 impl Default for DoubleText {
     #[inline]
     fn default() -> DoubleText {
-        DoubleText { integer: itoa::Buffer::new(), digits: [0; _], relaid: SmallVec::new() }
+        DoubleText {
+            integer: itoa::Buffer::new(),
+            shortest: zmij::Buffer::new(),
+            digits: [0; _],
+            relaid: SmallVec::new(),
+        }
     }
 }
 
 impl DoubleText {
     /// Digits come from Grisu2, as Redis's do: a strictly shortest algorithm would differ from
-    /// it in the last digit of some values.
+    /// it in the last digit of some values. That one is faster, and is used where they must agree.
     #[inline]
     pub fn format(&mut self, number: f64) -> &[u8] {
         const LARGEST_WHOLE: f64 = (1u64 << 62) as f64;
@@ -84,13 +90,50 @@ impl DoubleText {
                 b"-inf"
             };
         }
-        let text = number.to_lexical(&mut self.digits);
+        let text = if grisu_is_shortest(magnitude) {
+            self.shortest.format_finite(number).as_bytes()
+        } else {
+            number.to_lexical(&mut self.digits)
+        };
         if (0.001..10_000.0).contains(&magnitude) {
             return text;
         }
         lay_out(text, &mut self.relaid);
         &self.relaid
     }
+}
+
+/// Whether Grisu2 is sure to give the shortest and nearest digits, as it is for 98 in 100 numbers
+/// of everyday size. It strays only when a candidate is within its rounding error, under 1/256 of
+/// the gap between doubles, of a tie or of the end of the number's interval.
+#[inline]
+fn grisu_is_shortest(magnitude: f64) -> bool {
+    const ONE: u64 = 1 << 32;
+    const POWERS_OF_TEN: [u64; 20] = {
+        let mut powers = [1; 20];
+        let mut i = 1;
+        while i < powers.len() {
+            powers[i] = powers[i - 1] * 10;
+            i += 1;
+        }
+        powers
+    };
+    if !(0.001..1e6).contains(&magnitude) {
+        return false;
+    }
+    let fraction = magnitude.to_bits() & ((1 << 52) - 1);
+    let shift = 1075 - (magnitude.to_bits() >> 52);
+    // In fixed point, scaled so that neighbouring doubles are from 1 to 10 apart: the digits are
+    // then a multiple of ten if one is near enough, or else the nearest integer.
+    let scale = POWERS_OF_TEN[(shift * 1233 / 4096 + 1) as usize];
+    let gap = scale >> (shift - 32);
+    let scaled = (u128::from(fraction | 1 << 52) * u128::from(scale)) >> (shift - 32);
+    let past_one = scaled as u64 % ONE;
+    let past_ten = (scaled >> 32) as u64 % 10 * ONE + past_one;
+    let to_ten = past_ten.min(10 * ONE - past_ten);
+    let clear = |a: u64, b: u64| a.abs_diff(b) > gap / 256;
+    // Below a power of two the gap is halved.
+    (fraction != 0) & clear(to_ten, gap / 2) & ((to_ten < gap / 2) | clear(past_one, ONE / 2))
 }
 
 /// Chooses between plain and scientific notation where Redis does.
@@ -141,6 +184,27 @@ mod tests {
         for text in ["", "-", "-0", "+1", "01", " 1", "1 ", "1x", "9223372036854775808"] {
             assert_eq!(parse_i64(text.as_bytes()), None, "{text:?}");
         }
+    }
+
+    #[test]
+    fn the_shortest_digits_are_used_only_where_they_are_those_of_grisu() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut disagreements = 0;
+        for _ in 0..100_000 {
+            // Short mantissas and short decimals land on the ties and ends that matter.
+            let any = 10f64.powf(9.0 * rng.f64() - 3.0);
+            let power = 10f64.powi(rng.i32(0..14));
+            let truncated = f64::from_bits(any.to_bits() & u64::MAX << rng.u32(..53));
+            for number in [any, truncated, (any * power).round() / power] {
+                let shortest = zmij::Buffer::new().format(number).to_owned();
+                if shortest.as_bytes() != number.to_lexical(&mut [0; BUFFER_SIZE]) {
+                    assert!(!grisu_is_shortest(number), "{number}");
+                    disagreements += 1;
+                }
+            }
+        }
+        assert!(disagreements > 0);
+        assert_eq!(DoubleText::default().format(-134.705_136_716_365_8), b"-134.70513671636581");
     }
 
     #[test]
