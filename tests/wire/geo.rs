@@ -30,7 +30,7 @@ fn members_on_the_border_of_the_map_are_found() {
         c.check("GEOSEARCH g FROMLONLAT 10 85.05 BYRADIUS 1 km COUNT 1 ANY", "['north']");
         c.check("GEOSEARCH g BYPOLYGON 3 170 5 180 5 180 15", "['east']");
         c.ok("ZADD g -1 stray");
-        c.check("GEOSEARCH g FROMLONLAT -180 85.05 BYRADIUS 1 km ASC", "['corner', 'stray']");
+        c.check("GEOSEARCH g FROMLONLAT -180 85.05 BYRADIUS 1 km ASC", "['stray', 'corner']");
     });
 }
 

@@ -121,7 +121,7 @@ impl Shape {
     }
 }
 
-/// The direction of the mean of the points' unit vectors. It may be nearer a pole than any member.
+/// The direction of the sum of the points' unit vectors. It may be nearer a pole than any member.
 fn mean(points: &[Point]) -> Point {
     let mut sum = [0.0; 3];
     for point in points {
@@ -129,7 +129,7 @@ fn mean(points: &[Point]) -> Point {
         let (sin_lat, cos_lat) = point.lat.to_radians().sin_cos();
         sum = [sum[0] + cos_lat * cos_lon, sum[1] + cos_lat * sin_lon, sum[2] + sin_lat];
     }
-    let [x, y, z] = sum.map(|total| total / points.len() as f64);
+    let [x, y, z] = sum;
     // Dividing rounds as Valkey does; `to_degrees` multiplies.
     let degrees = |radians: f64| radians / 1f64.to_radians();
     Point { lon: degrees(y.atan2(x)), lat: degrees(z.atan2((x * x + y * y).sqrt())) }
