@@ -77,3 +77,65 @@ impl Keyspace {
         self.books.sink.is_none()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+    use std::collections::BTreeMap;
+    use std::rc::Rc;
+
+    use super::*;
+    use crate::config::Config;
+    use crate::keyspace::{Expiry, as_string};
+
+    type Contents = BTreeMap<(usize, Vec<u8>), (Vec<u8>, Option<i64>)>;
+
+    impl Sink for Rc<RefCell<Contents>> {
+        fn take(&mut self, db: usize, entry: Entry) {
+            let value = (as_string(entry).unwrap().to_bytes().into(), entry.deadline_ms());
+            assert_eq!(
+                self.borrow_mut().insert((db, entry.key().into()), value),
+                None,
+                "a key came twice"
+            );
+        }
+    }
+
+    fn change(keyspace: &mut Keyspace, rng: &mut fastrand::Rng) {
+        let [key, other] = [(); 2].map(|()| rng.u16(..6000).to_be_bytes());
+        keyspace.select(rng.usize(..2), true);
+        keyspace.set_time(keyspace.now_ms() + 1);
+        let soon = keyspace.now_ms() + rng.i64(0..3000);
+        match rng.u16(..4000) {
+            0 => keyspace.flush(rng.bool()),
+            1..4 => keyspace.swap(0, 1),
+            4..20 => _ = keyspace.expire_some(),
+            20..400 => _ = keyspace.slot(&key).remove(""),
+            400..800 => keyspace.slot(&key).set_deadline(Some(soon)),
+            800..1200 => _ = keyspace.write_string(&key, "").unwrap().grow(rng.usize(..400)),
+            1200..1600 => {
+                let parcel = keyspace.slot(&key).take("");
+                parcel.into_iter().for_each(|parcel| keyspace.slot(&other).receive(parcel, ""));
+            }
+            _ => keyspace.slot(&key).set_string(&other, Expiry::Never, ""),
+        }
+    }
+
+    #[test]
+    fn holds_every_key_as_it_was_at_the_start() {
+        let (mut keyspace, mut rng) =
+            (Keyspace::new(&Config::default()), fastrand::Rng::with_seed(1));
+        for round in 0..12 {
+            (0..3000).for_each(|_| change(&mut keyspace, &mut rng));
+            let (mut before, saved) = (Rc::default(), Rc::<RefCell<Contents>>::default());
+            for (number, db) in keyspace.dbs.iter().enumerate() {
+                db.table.iter().for_each(|entry| Sink::take(&mut before, number, entry));
+            }
+            keyspace.start_snapshot(Box::new(Rc::clone(&saved)));
+            while !keyspace.advance_snapshot(30) {
+                (0..60).for_each(|_| change(&mut keyspace, &mut rng));
+            }
+            assert!(saved == before, "round {round}");
+        }
+    }
+}
