@@ -10,6 +10,7 @@
 #![deny(unsafe_code)]
 
 use super::{RegisterSet, SetBits};
+use crate::base::cpu;
 use crate::types::hll::sparse::{self, HEAD, KIND_MASK, Place, Run, VALUE};
 use crate::types::hll::{Histogram, REGISTERS, Registers, SketchError};
 
@@ -62,6 +63,8 @@ pub trait Lanes: Copy {
 #[inline(always)]
 pub fn merge_dense<L: Lanes>(lanes: L, registers: &mut Registers, body: &[u8]) {
     for (block, packed) in registers.0.as_chunks_mut().0.iter_mut().zip(body.as_chunks().0) {
+        // The processor's own prefetch stops at each page, and a sketch spans four.
+        cpu::prefetch(std::ptr::from_ref::<[u8; 48]>(packed).wrapping_byte_add(1024));
         lanes.store(lanes.max(lanes.load(block), lanes.unpack(packed)), block);
     }
 }
