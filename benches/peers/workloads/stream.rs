@@ -8,7 +8,7 @@ use crate::support::{Command, cmd};
 use crate::workload::{Dataset, Row};
 
 const STREAMS: usize = 100;
-const LONG: usize = 10 * MILLION;
+const PENDING: usize = 250_000;
 
 #[rustfmt::skip]
 pub fn datasets() -> Vec<Dataset> {
@@ -26,14 +26,14 @@ pub fn datasets() -> Vec<Dataset> {
             Row::memory("stream/memory", "An entry of 2 fields, of 1M", MILLION),
         ]),
         Dataset::new(fill_and_deliver, [
-            Row::memory("stream/memory-pending", "A pending entry of 2 fields, of 1M", MILLION),
+            Row::memory("stream/memory-pending", "A pending entry of 2 fields, of 250K", PENDING),
         ]),
-        Dataset::new(|load| load.each(LONG, |r, i| cmd!["XADD", "log", i + 1, "n", r.usize(..MILLION)]), [
-            Row::rate("stream/long-xrange", "XRANGE of 10 entries anywhere in 10M", |r| {
-                cmd!["XRANGE", "log", r.usize(..LONG), "+", "COUNT", 10]
+        Dataset::new(|load| load.each(MILLION, |r, i| cmd!["XADD", "log", i + 1, "n", r.usize(..MILLION)]), [
+            Row::rate("stream/long-xrange", "XRANGE of 10 entries anywhere in 1M", |r| {
+                cmd!["XRANGE", "log", r.usize(..MILLION), "+", "COUNT", 10]
             }),
-            Row::rate("stream/long-capped", "XADD MAXLEN to a stream of 10M", |r| {
-                cmd!["XADD", "log", "MAXLEN", LONG, "*", "n", r.usize(..MILLION)]
+            Row::rate("stream/long-capped", "XADD MAXLEN to a stream of 1M", |r| {
+                cmd!["XADD", "log", "MAXLEN", MILLION, "*", "n", r.usize(..MILLION)]
             }),
         ]),
     ]
@@ -52,7 +52,7 @@ fn fresh_groups(load: &mut Load) {
 
 fn fill_and_deliver(load: &mut Load) {
     load.each(STREAMS, |_, i| cmd!["XGROUP", "CREATE", name("events:", i), "g", 0, "MKSTREAM"]);
-    load.each(MILLION, |r, i| {
+    load.each(PENDING, |r, i| {
         let (key, consumer) = (name("events:", i % STREAMS), any(r, "c", 4));
         [xadd(r, i % STREAMS), cmd!["XREADGROUP", "GROUP", "g", consumer, "STREAMS", key, ">"]]
     });
