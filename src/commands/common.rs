@@ -115,8 +115,10 @@ pub enum Scanned {
 impl<'a> Scan<'a> {
     /// Redis reads the cursor before it looks the key up, and the options after.
     pub fn cursor(word: &[u8]) -> Result<u64> {
-        let cursor = str::from_utf8(word).ok().and_then(|text| text.parse().ok());
-        cursor.or(word.is_empty().then_some(0)).ok_or(Error::new("ERR invalid cursor"))
+        let digits = str::from_utf8(word.trim_ascii_start()).unwrap_or_default();
+        digits
+            .parse()
+            .or_else(|_| if digits == "-0" { Ok(0) } else { Err(Error::new("ERR invalid cursor")) })
     }
 
     pub fn parse(mut args: Args<'a>, scanned: Scanned) -> Result<Scan<'a>> {

@@ -117,6 +117,37 @@ settings! {
     /// Whether writes are refused while the latest snapshot has failed.
     stop_writes_on_bgsave_error: bool = YesNo, AnyTime, "stop-writes-on-bgsave-error" "yes";
 
+    /// Host and port of the primary to follow; empty for none.
+    replicaof: Vec<String> = WordList, AtStart, "replicaof" "", "slaveof";
+    /// User to log in to the primary as; empty for the default user.
+    masteruser: Vec<u8> = Text, AnyTime, "masteruser" "", "primaryuser";
+    /// Password to log in to the primary with.
+    masterauth: Vec<u8> = Text, AnyTime, "masterauth" "", "primaryauth";
+    /// Whether the link to the primary uses TLS.
+    tls_replication: bool = YesNo, AnyTime, "tls-replication" "no";
+    /// Whether a replica refuses writes from clients.
+    replica_read_only: bool = YesNo, AnyTime, "replica-read-only" "yes", "slave-read-only";
+    /// Whether a replica answers reads while its link is down.
+    replica_serve_stale_data: bool = YesNo, AnyTime, "replica-serve-stale-data" "yes", "slave-serve-stale-data";
+    /// Sentinel promotes the replica with the lowest number, and never one with 0.
+    replica_priority: u32 = Integer(0, INT), AnyTime, "replica-priority" "100", "slave-priority";
+    /// Whether Sentinel shows this replica to clients.
+    replica_announced: bool = YesNo, AnyTime, "replica-announced" "yes";
+    /// Address that a replica reports to its primary; empty for the one it connects from.
+    replica_announce_ip: Vec<u8> = Text, AnyTime, "replica-announce-ip" "", "slave-announce-ip";
+    /// Port that a replica reports to its primary; 0 for its own.
+    replica_announce_port: u16 = Integer(0, 65535), AnyTime, "replica-announce-port" "0", "slave-announce-port";
+    /// Recent writes kept so that a replica can resume without a full sync.
+    repl_backlog_size: usize = Size(1, LONG), AnyTime, "repl-backlog-size" "10mb";
+    /// Seconds of silence after which a replication link is dropped.
+    repl_timeout: i64 = Integer(1, INT), AnyTime, "repl-timeout" "60";
+    /// Seconds between a primary's pings to its replicas.
+    repl_ping_replica_period: i64 = Integer(1, INT), AnyTime, "repl-ping-replica-period" "10", "repl-ping-slave-period";
+    /// Replicas that must be in touch for writes to be taken.
+    min_replicas_to_write: usize = Integer(0, INT), AnyTime, "min-replicas-to-write" "0", "min-slaves-to-write";
+    /// Seconds within which a replica must have reported to count as in touch.
+    min_replicas_max_lag: i64 = Integer(0, INT), AnyTime, "min-replicas-max-lag" "10", "min-slaves-max-lag";
+
     /// Password of the default user; empty for none.
     requirepass: Vec<u8> = Text, AnyTime, "requirepass" "";
     /// Whether only local clients are served while the default user has no password.

@@ -37,6 +37,11 @@ bitflags::bitflags! {
  /// It has stopped waiting, so its input may run though no more has come.
 const RELEASED = 1 << 12;
 
+/// It follows this server.
+const REPLICA = 1 << 13;
+/// This server follows it.
+const PRIMARY = 1 << 14;
+
 /// Its next request must wait, or will never run.
         const HALTED = State::BLOCKED.bits() | State::HELD.bits() | State::CLOSING.bits() | State::KILLED.bits();
     }
@@ -82,7 +87,26 @@ pub struct Client {
     pub(super) ops: ops::ClientOps,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ClientKind {
+    Normal,
+    PubSub,
+    Replica,
+    Primary,
+}
+
 impl Client {
+    pub fn kind(&self) -> ClientKind {
+        [
+            (State::REPLICA, ClientKind::Replica),
+            (State::PRIMARY, ClientKind::Primary),
+            (State::SUBSCRIBED, ClientKind::PubSub),
+        ]
+        .into_iter()
+        .find(|(state, _)| self.state.contains(*state))
+        .map_or(ClientKind::Normal, |(_, kind)| kind)
+    }
+
     #[inline]
     pub fn unsent_bytes(&self) -> usize {
         self.reply.len() - self.sent

@@ -84,8 +84,14 @@ impl Engine {
                 return Err(super::maxmemory::OUT_OF_MEMORY);
             }
         }
-        self.check_storage(flags)?;
+        self.check_writable(flags)?;
         self.check_not_busy(row, words)
+    }
+
+    /// Says why the state of the data, its disk or its replicas rules out a command with these flags.
+    #[inline]
+    pub(super) fn check_writable(&self, flags: Flags) -> Result {
+        self.check_storage(flags)
     }
 
     fn check_debug_access(&self, id: ClientId) -> Result {

@@ -47,6 +47,12 @@ impl Engine {
             .min(others_ms.unwrap_or(u64::MAX))
     }
 
+    /// Call it when a pause of writes starts or ends.
+    pub fn update_deadlines(&mut self) {
+        let rule = if self.writes_are_paused() { Deadlines::Hidden } else { Deadlines::Enforced };
+        self.keyspace.set_deadlines(rule);
+    }
+
     fn start_round(&mut self) {
         let (now_ms, used_bytes) = (self.now_ms(), self.keyspace.used_bytes());
         if self.chores.dbs_left == 0 && !self.chores.active_expiry_off {

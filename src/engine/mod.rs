@@ -18,6 +18,7 @@ mod maxmemory;
 mod ops;
 mod pubsub;
 mod registry;
+mod replication;
 mod scripting;
 mod stats;
 mod transaction;
@@ -28,7 +29,7 @@ use std::rc::Rc;
 use slab::Slab;
 
 pub use batch::Progress;
-pub use client::{Client, ClientId, Peer, State};
+pub use client::{Client, ClientId, ClientKind, Peer, State};
 pub use door::Caller;
 
 use crate::base::clock::Clock;

@@ -336,6 +336,11 @@ impl Keyspace {
         self.books.recording = wanted || !self.books.published.is_empty();
     }
 
+    /// Counts a write to something that is saved with the keys.
+    pub fn count_write(&mut self) {
+        self.books.writes += 1;
+    }
+
     /// How many writes commands have made, ever.
     #[inline]
     pub fn writes(&self) -> u64 {

@@ -199,6 +199,25 @@ impl<'a> Slot<'a> {
         }
     }
 
+    /// Replaces whatever the key holds with a value that was serialized.
+    pub fn restore(&mut self, value: Value, expiry: Expiry) {
+        self.discard();
+        self.set_value(value, false, expiry, Events::GENERIC, "restore");
+    }
+
+    /// Backdates the key's last use or, under an LFU policy, sets its use counter.
+    pub fn set_usage(&mut self, idle_seconds: Option<u64>, count: Option<u8>) {
+        let usage = &self.books.usage;
+        let bits = if usage.counts_uses {
+            count.map(|count| usage.with_count(count))
+        } else {
+            idle_seconds.map(|s| usage.idle_for(s))
+        };
+        if let Some((entry, bits)) = self.entry().zip(bits) {
+            entry.set_usage(bits);
+        }
+    }
+
     /// Publishes a further keyspace event about this key.
     #[inline(always)]
     pub fn announce(&mut self, class: Events, event: &'static str) {

@@ -59,6 +59,13 @@ impl Usage {
         (usage & 0xff).saturating_sub(decay) as u8
     }
 
+    pub fn idle_for(&self, seconds: u64) -> u32 {
+        // Half the range is as old as a key can be made without soon wrapping round to new.
+        self.now_ticks
+            .wrapping_sub(seconds.saturating_mul(16).min(u64::from(TICKS_MASK / 2)) as u32)
+            & TICKS_MASK
+    }
+
     pub fn idle_ms(&self, usage: u32) -> u64 {
         u64::from(self.now_ticks.wrapping_sub(usage) & TICKS_MASK) * 125 / 2
     }

@@ -24,12 +24,12 @@ pub fn run(mut config: Config) -> Result<(), String> {
     let host = Rc::clone(&network);
     engine.host = Rc::new(move |engine| host.interlude(engine));
     engine.open_data()?;
-    tracing::info!("Tessera {} is ready to accept connections", env!("CARGO_PKG_VERSION"));
+    process::ready(&engine.config);
     while !engine.stopping {
         let pause = Duration::from_millis(engine.keep_house());
         network.turn(&mut engine, pause);
     }
-    tracing::info!("stopped");
+    process::finish(&engine.config);
     // The system takes memory back far sooner than dropping every key would.
     std::mem::forget(engine);
     Ok(())

@@ -26,3 +26,12 @@ pub fn prepare(config: &mut Config) -> Result<(), String> {
     }
     Ok(())
 }
+
+/// The data is loaded.
+pub fn ready(_config: &Config) {
+    tracing::info!("Tessera {} is ready to accept connections", env!("CARGO_PKG_VERSION"));
+}
+
+pub fn finish(_config: &Config) {
+    tracing::info!("stopped");
+}

@@ -22,7 +22,7 @@ const SECTIONS: &[Section] = &[
     ("Memory", true, memory),
     ("Persistence", true, Engine::report_durability),
     ("Stats", true, stats),
-    ("Replication", true, |_, report| report.field("role", "master")),
+    ("Replication", true, Engine::report_replication),
     ("CPU", true, cpu),
     ("Commandstats", false, commands),
     ("Errorstats", true, errors),

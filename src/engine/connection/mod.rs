@@ -74,6 +74,7 @@ fn hello(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
         }
     }
     engine.authenticate_hello(id, credentials)?;
+    let role = engine.role();
     let client = &mut engine.clients[id];
     if let Some(name) = name {
         client.name = name.into();
@@ -85,7 +86,7 @@ fn hello(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
     reply.int(protocol as i64);
     reply.bulk("id");
     reply.int(client.number as i64);
-    ["mode", "standalone", "role", "master", "modules"].iter().for_each(|word| reply.bulk(word));
+    ["mode", "standalone", "role", role, "modules"].iter().for_each(|word| reply.bulk(word));
     reply.array(0);
     Ok(())
 }
