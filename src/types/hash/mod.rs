@@ -62,10 +62,13 @@ impl Hash {
         self.0.iter()
     }
 
-    /// Starts loading what a search for `field` reads first.
+    /// Starts loading the record of `field`.
     #[inline]
     pub fn prefetch(&self, field: Item) {
-        self.0.prefetch(field);
+        match &self.0 {
+            Records::Table(table) => table.prefetch_present(field),
+            flat => flat.prefetch(field),
+        }
     }
 
     /// Prepares for one command's write of this many `fields`.

@@ -66,10 +66,12 @@ impl Buffer {
         block_bytes(self.len())
     }
 
-    /// Asks for the first cache line without reading it.
+    /// Asks for the first few cache lines without reading the length.
     #[inline]
     pub fn prefetch(&self) {
-        crate::base::cpu::prefetch(self.0.as_ptr());
+        for line in 0..4 {
+            crate::base::cpu::prefetch(self.0.as_ptr().wrapping_byte_add(64 * line));
+        }
     }
 
     /// Replaces `range` with `new_bytes` zeros, which it returns, and sets the element count.

@@ -16,6 +16,9 @@ const LISTED: usize = 512;
 /// Up to this many comparisons, searching a flat set for each member beats indexing it.
 const MAX_PLAIN_COMPARISONS: usize = 64;
 
+/// Up to this ratio of lengths, merging two integer sets beats searching the longer one.
+const MAX_MERGED_RATIO: usize = 8;
+
 /// Keeps those `members` whose presence in `set` is `wanted`.
 fn sift(members: &mut Vec<Item>, set: &Set, wanted: bool) {
     match &set.0 {
@@ -39,6 +42,21 @@ fn sift_all<'a>(
     wanted: bool,
     mut visit: impl FnMut(&[Item<'a>]) -> bool,
 ) {
+    let is_like_first = |other: &&Set| {
+        matches!(other.0, Form::Ints(_)) && other.len() <= MAX_MERGED_RATIO * first.len()
+    };
+    if let Form::Ints(ints) = &first.0
+        && others.iter().all(is_like_first)
+    {
+        let mut values: Vec<i64> = ints.iter().collect();
+        for other in others {
+            if let Form::Ints(other) = &other.0 {
+                other.sorted().retain(&mut values, wanted);
+            }
+        }
+        visit(&values.into_iter().map(Item::Int).collect::<Vec<_>>());
+        return;
+    }
     let mut source = first.iter();
     let mut members = Vec::with_capacity(LISTED.min(first.len()));
     while source.len() > 0 {

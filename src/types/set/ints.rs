@@ -37,6 +37,23 @@ impl Sorted<'_> {
         at_any_width!(self, array => widen(array, index))
     }
 
+    /// Keeps those of the ascending `values` whose presence here is `wanted`, in one merge that
+    /// has no branch to mispredict.
+    pub fn retain(self, values: &mut Vec<i64>, wanted: bool) {
+        fn merge<T: Pod + Into<i64>>(array: &[T], values: &mut Vec<i64>, wanted: bool) {
+            let (mut read, mut kept, mut at) = (0, 0, 0);
+            while let (Some(&value), Some(&other)) = (values.get(read), array.get(at)) {
+                let other = other.into();
+                values[kept] = value;
+                kept += usize::from(if wanted { value == other } else { value < other });
+                read += usize::from(value <= other);
+                at += usize::from(value >= other);
+            }
+            values.drain(kept..if wanted { values.len() } else { read });
+        }
+        at_any_width!(self, array => merge(array, values, wanted))
+    }
+
     /// Where `value` is, or where it belongs.
     #[inline]
     pub fn search(self, value: i64) -> Result<usize, usize> {

@@ -75,7 +75,7 @@ impl Page {
 #[inline]
 fn unshare<T: Clone>(shared: &mut Arc<[T]>) -> &mut [T] {
     if !shared.is_unique() {
-        *shared = shared.iter().cloned().collect();
+        *shared = shared.to_vec().into();
     }
     Arc::get_mut(shared).expect("the slice was just made unique")
 }
@@ -157,6 +157,23 @@ impl Pages {
     #[inline]
     pub fn prefetch(&self, address: u64) {
         prefetch(self.bytes_at(address).as_ptr());
+    }
+
+    /// Starts loading what a write at `address` touches: the bytes, and their page's share count.
+    #[inline]
+    pub fn prefetch_for_write(&self, address: u64) {
+        let (id, offset) = split(address);
+        let start = self.page(id).block().as_ptr();
+        prefetch(start.wrapping_sub(ARC_HEADER_BYTES));
+        prefetch(start.wrapping_add(offset));
+    }
+
+    /// The same for the place where the next record is likely to go.
+    #[inline]
+    pub fn prefetch_end(&self) {
+        if self.open != NO_PAGE {
+            self.prefetch_for_write(join(self.open, self.page(self.open).used as usize));
+        }
     }
 
     #[inline(always)]
@@ -267,12 +284,13 @@ impl Pages {
             self.grow(id, bytes);
             return id;
         }
-        let full = size_class(bytes * PAGE_RECORDS).max(MIN_FULL_PAGE_BYTES) - ARC_HEADER_BYTES;
+        let suited = (bytes * PAGE_RECORDS).min(self.block_bytes / 8);
+        let full = size_class(suited).max(MIN_FULL_PAGE_BYTES) - ARC_HEADER_BYTES;
         if self.open == NO_PAGE || self.page(self.open).used as usize + bytes > full {
             self.open = self.new_page();
         }
         // The open page grows in steps that are small beside the whole.
-        let wanted = self.page(self.open).used as usize + bytes + self.block_bytes / 32;
+        let wanted = self.page(self.open).used as usize + bytes + self.block_bytes / 12;
         self.grow(self.open, wanted.min(full));
         self.open
     }
@@ -280,10 +298,10 @@ impl Pages {
     fn grow(&mut self, id: u32, min_bytes: usize) {
         let block_bytes = size_class(min_bytes + ARC_HEADER_BYTES);
         let page = self.page_mut(id);
-        let mut block: Arc<[u8]> = repeat_n(0, block_bytes - ARC_HEADER_BYTES).collect();
-        unshare(&mut block)[..page.run().len()].copy_from_slice(page.run());
+        let mut block = vec![0; block_bytes - ARC_HEADER_BYTES];
+        block[..page.run().len()].copy_from_slice(page.run());
         let old_bytes = page.heap_bytes();
-        page.bytes = Some(block);
+        page.bytes = Some(block.into());
         self.block_bytes += block_bytes - old_bytes;
     }
 

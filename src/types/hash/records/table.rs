@@ -71,10 +71,19 @@ impl Table {
         self.find(hash_of(key), key).map(|(_, address)| self.pages.record(address))
     }
 
-    /// Starts loading the bucket of `key`.
+    /// Starts loading the record of `key`, which is likely to be here. It waits for the bucket.
+    #[inline]
+    pub fn prefetch_present(&self, key: Item) {
+        if let Some((_, address)) = self.index.find(hash_of(key), |_| true) {
+            self.pages.prefetch_for_write(address);
+        }
+    }
+
+    /// Starts loading the bucket of `key`, and the place where it would be added.
     #[inline]
     pub fn prefetch(&self, key: Item) {
         self.index.prefetch(hash_of(key));
+        self.pages.prefetch_end();
     }
 
     #[inline]
