@@ -1,94 +1,120 @@
 //! The loops that bulk bitmap work spends its time in.
 //!
-//! Each is written once, over fixed-size blocks of words, in a shape that the compiler turns
-//! into vector code. [`vectorised`] compiles it for AVX-512 (with VPOPCNTQ), for AVX2 (which
-//! counts bits by table shuffles) and for the target's baseline, which on AArch64 is NEON.
+//! Each is written once and compiled for AVX-512 (with VPOPCNTQ), for AVX2 (which counts bits by
+//! table shuffles) and for the target's baseline, which on AArch64 is NEON. The compiler
+//! vectorises the simple loops by itself; the bit operations name their vectors, as a [`Block`].
 #![allow(unsafe_code)]
 
-use std::ops::{BitAnd, BitOr, BitXor, Not};
+use std::ops::{BitAnd, BitOr, BitXor};
 
 use super::bitop::Op;
+#[cfg(target_arch = "x86_64")]
+use crate::base::cpu::Vectors;
 use crate::base::cpu::{Simd, prefetch};
+
+/// Defines a [`Block`] made of one type of vector, given its and, or and exclusive or.
+macro_rules! block {
+    ($name:ident, $vector:ty, $and:path, $or:path, $xor:path) => {
+        #[derive(Clone, Copy)]
+        pub struct $name([$vector; 128 / size_of::<$vector>()]);
+
+        impl crate::types::string::kernels::Block for $name {
+            #[inline(always)]
+            fn from_bytes(bytes: [u8; 128]) -> Self {
+                // SAFETY: any bytes are a valid vector of integers.
+                unsafe { std::mem::transmute::<[u8; 128], Self>(bytes) }
+            }
+
+            #[inline(always)]
+            fn to_bytes(self) -> [u8; 128] {
+                // SAFETY: vectors of integers have no padding.
+                unsafe { std::mem::transmute::<Self, [u8; 128]>(self) }
+            }
+        }
+
+        block!(@each $name BitAnd bitand $and);
+        block!(@each $name BitOr bitor $or);
+        block!(@each $name BitXor bitxor $xor);
+    };
+    (@each $name:ident $trait:ident $method:ident $operation:path) => {
+        impl std::ops::$trait for $name {
+            type Output = Self;
+
+            #[inline(always)]
+            #[allow(unused_unsafe, clippy::needless_range_loop)]
+            fn $method(mut self, other: Self) -> Self {
+                for index in 0..self.0.len() {
+                    // SAFETY: only `combine` names a type of block, and only for a processor
+                    // that has its instructions.
+                    self.0[index] = unsafe { $operation(self.0[index], other.0[index]) };
+                }
+                self
+            }
+        }
+    };
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::*;
+
+    #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
+    pub fn avx2<R>(kernel: impl FnOnce() -> R) -> R {
+        kernel()
+    }
+
+    #[target_feature(enable = "bmi1,bmi2,lzcnt,popcnt,avx512bw,avx512dq,avx512vl,avx512vpopcntdq")]
+    pub fn avx512<R>(kernel: impl FnOnce() -> R) -> R {
+        kernel()
+    }
+
+    block!(Avx2Block, __m256i, _mm256_and_si256, _mm256_or_si256, _mm256_xor_si256);
+    block!(Avx512Block, __m512i, _mm512_and_si512, _mm512_or_si512, _mm512_xor_si512);
+}
+
+block!(BaselineBlock, wide::u64x2, BitAnd::bitand, BitOr::bitor, BitXor::bitxor);
 
 /// Runs `kernel` compiled for the instructions of `simd`. It must be `#[inline(always)]`, and so
 /// must all that it calls.
 #[inline(always)]
 fn vectorised<R>(simd: Simd, kernel: impl FnOnce() -> R) -> R {
-    #[cfg(target_arch = "x86_64")]
-    {
-        use crate::base::cpu::Vectors;
-
-        #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
-        fn avx2<R>(kernel: impl FnOnce() -> R) -> R {
-            kernel()
-        }
-        #[target_feature(
-            enable = "bmi1,bmi2,lzcnt,popcnt,avx512bw,avx512dq,avx512vl,avx512vpopcntdq"
-        )]
-        fn avx512<R>(kernel: impl FnOnce() -> R) -> R {
-            kernel()
-        }
-        match simd.vectors() {
-            // SAFETY: `simd` is proof that the processor has these instructions.
-            Vectors::Avx512 => return unsafe { avx512(kernel) },
-            // SAFETY: as above.
-            Vectors::Avx2 => return unsafe { avx2(kernel) },
-            Vectors::Scalar | Vectors::Neon => {}
-        }
+    match simd.vectors() {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: `simd` is proof that the processor has these instructions.
+        Vectors::Avx512 => unsafe { x86::avx512(kernel) },
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: as above.
+        Vectors::Avx2 => unsafe { x86::avx2(kernel) },
+        _ => kernel(),
     }
-    let _ = simd;
-    kernel()
 }
 
 /// How far ahead of its loads a kernel prefetches. Pages mostly lie side by side, so this also
 /// reaches into the next one, where the processor's own prefetcher would start afresh.
 const READ_AHEAD: usize = 2048;
-const BLOCK_WORDS: usize = 16;
-const BLOCK_BYTES: usize = BLOCK_WORDS * 8;
+const BLOCK_BYTES: usize = 128;
 
-/// As many words as two accumulators can keep in AVX2's registers.
-#[derive(Clone, Copy, Default)]
-struct Block([u64; BLOCK_WORDS]);
+/// As many bytes as two accumulators can keep in AVX2's registers.
+trait Block: Copy + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self> {
+    fn from_bytes(bytes: [u8; BLOCK_BYTES]) -> Self;
 
-impl Block {
+    fn to_bytes(self) -> [u8; BLOCK_BYTES];
+
     /// The block at byte `at`, with zeros for what lies past the end.
     #[inline(always)]
-    fn load(bytes: &[u8], at: usize) -> Block {
+    fn load(bytes: &[u8], at: usize) -> Self {
         prefetch(bytes.as_ptr().wrapping_add(at + READ_AHEAD));
         prefetch(bytes.as_ptr().wrapping_add(at + READ_AHEAD + 64));
-        let rest = bytes.get(at..).unwrap_or_default();
-        Block(bytemuck::cast(match rest.first_chunk::<BLOCK_BYTES>() {
-            Some(whole) => *whole,
-            None => {
-                let mut padded = [0; BLOCK_BYTES];
+        let mut padded;
+        let whole = match bytes.get(at..).unwrap_or_default() {
+            rest if let Some(whole) = rest.first_chunk() => whole,
+            rest => {
+                padded = [0; BLOCK_BYTES];
                 padded[..rest.len()].copy_from_slice(rest);
-                padded
+                &padded
             }
-        }))
-    }
-}
-
-macro_rules! wordwise {
-    ($($trait:ident $method:ident),+) => {$(
-        impl $trait for Block {
-            type Output = Block;
-            #[inline(always)]
-            fn $method(mut self, other: Block) -> Block {
-                for index in 0..BLOCK_WORDS {
-                    self.0[index] = self.0[index].$method(other.0[index]);
-                }
-                self
-            }
-        }
-    )+};
-}
-wordwise!(BitAnd bitand, BitOr bitor, BitXor bitxor);
-
-impl Not for Block {
-    type Output = Block;
-    #[inline(always)]
-    fn not(self) -> Block {
-        self ^ Block([u64::MAX; BLOCK_WORDS])
+        };
+        Self::from_bytes(*whole)
     }
 }
 
@@ -143,48 +169,64 @@ pub fn busy_words(simd: Simd, group: &[u8], idle: u8) -> u64 {
 /// Fills `out` with `op` of the sources, each padded with zeros, and counts the bits it set.
 /// All sources are read side by side, which keeps many cache misses in flight.
 pub fn combine(simd: Simd, op: Op, sources: &[&[u8]], out: &mut [u8]) -> u64 {
-    vectorised(
-        simd,
-        #[inline(always)]
-        || {
-            // Each arm gets its own copy of the loop, with no choice left inside it.
-            match op {
-                Op::And => combine_blocks(Op::And, sources, out),
-                Op::Or => combine_blocks(Op::Or, sources, out),
-                Op::Xor => combine_blocks(Op::Xor, sources, out),
-                Op::Not => combine_blocks(Op::Not, sources, out),
-                Op::Diff => combine_blocks(Op::Diff, sources, out),
-                Op::Diff1 => combine_blocks(Op::Diff1, sources, out),
-                Op::AndOr => combine_blocks(Op::AndOr, sources, out),
-                Op::One => combine_blocks(Op::One, sources, out),
-            }
-            count_words(out)
+    match simd.vectors() {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: `simd` is proof that the processor has these instructions.
+        Vectors::Avx512 => unsafe {
+            x86::avx512(
+                #[inline(always)]
+                || combine_as::<x86::Avx512Block>(op, sources, out),
+            )
         },
-    )
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: as above.
+        Vectors::Avx2 => unsafe {
+            x86::avx2(
+                #[inline(always)]
+                || combine_as::<x86::Avx2Block>(op, sources, out),
+            )
+        },
+        _ => combine_as::<BaselineBlock>(op, sources, out),
+    }
 }
 
 #[inline(always)]
-fn combine_blocks(op: Op, sources: &[&[u8]], out: &mut [u8]) {
+fn combine_as<B: Block>(op: Op, sources: &[&[u8]], out: &mut [u8]) -> u64 {
+    // Each arm gets its own copy of the loop, with no choice left inside it.
+    match op {
+        Op::And => combine_blocks::<B>(Op::And, sources, out),
+        Op::Or => combine_blocks::<B>(Op::Or, sources, out),
+        Op::Xor => combine_blocks::<B>(Op::Xor, sources, out),
+        Op::Not => combine_blocks::<B>(Op::Not, sources, out),
+        Op::Diff => combine_blocks::<B>(Op::Diff, sources, out),
+        Op::Diff1 => combine_blocks::<B>(Op::Diff1, sources, out),
+        Op::AndOr => combine_blocks::<B>(Op::AndOr, sources, out),
+        Op::One => combine_blocks::<B>(Op::One, sources, out),
+    }
+    count_words(out)
+}
+
+#[inline(always)]
+fn combine_blocks<B: Block>(op: Op, sources: &[&[u8]], out: &mut [u8]) {
     let (blocks, tail) = out.as_chunks_mut::<BLOCK_BYTES>();
-    for (index, block) in blocks.iter_mut().enumerate() {
-        *block = combine_block(op, sources, index * BLOCK_BYTES);
+    let mut at = 0;
+    for block in blocks {
+        *block = combine_block::<B>(op, sources, at).to_bytes();
+        at += BLOCK_BYTES;
     }
     if !tail.is_empty() {
-        let block = combine_block(op, sources, blocks.len() * BLOCK_BYTES);
-        tail.copy_from_slice(&block[..tail.len()]);
+        tail.copy_from_slice(&combine_block::<B>(op, sources, at).to_bytes()[..tail.len()]);
     }
 }
 
 #[inline(always)]
-fn combine_block(op: Op, sources: &[&[u8]], at: usize) -> [u8; BLOCK_BYTES] {
-    let first = Block::load(sources[0], at);
+fn combine_block<B: Block>(op: Op, sources: &[&[u8]], at: usize) -> B {
+    let (zeros, ones) = (B::from_bytes([0; BLOCK_BYTES]), B::from_bytes([0xff; BLOCK_BYTES]));
+    let first = B::load(sources[0], at);
     // `rest` folds the other sources; `twice` has the bits that two or more of them share.
-    let (mut rest, mut twice) = (Block::default(), Block::default());
-    if op == Op::And {
-        rest = !rest;
-    }
+    let (mut rest, mut twice) = (if matches!(op, Op::And) { ones } else { zeros }, zeros);
     for source in &sources[1..] {
-        let next = Block::load(source, at);
+        let next = B::load(source, at);
         twice = twice | (rest & next);
         rest = match op {
             Op::And => rest & next,
@@ -192,14 +234,13 @@ fn combine_block(op: Op, sources: &[&[u8]], at: usize) -> [u8; BLOCK_BYTES] {
             _ => rest | next,
         };
     }
-    let block = match op {
+    match op {
         Op::And | Op::AndOr => first & rest,
         Op::Or => first | rest,
         Op::Xor => first ^ rest,
-        Op::Not => !first,
-        Op::Diff => first & !rest,
-        Op::Diff1 => !first & rest,
-        Op::One => (first ^ rest) & !twice,
-    };
-    bytemuck::cast(block.0)
+        Op::Not => first ^ ones,
+        Op::Diff => first & (rest ^ ones),
+        Op::Diff1 => (first ^ ones) & rest,
+        Op::One => (first ^ rest) & (twice ^ ones),
+    }
 }
