@@ -1,5 +1,6 @@
 //! Positions, units and distances as commands read and write them.
 
+use crate::base::number::DoubleText;
 use crate::commands::{Args, Error, Keyword, Result, args};
 use crate::protocol::Reply;
 use crate::types::geo::Point;
@@ -29,21 +30,22 @@ pub fn parse_unit(word: &[u8]) -> Result<f64> {
 
 #[inline]
 pub fn write_point(reply: &mut Reply, point: Point) {
+    // Copying digits that have only just been stored stalls, so both are spelled first.
+    let (mut lon, mut lat) = (DoubleText::default(), DoubleText::default());
+    let (lon, lat) = (lon.format(point.lon()), lat.format(point.lat()));
     reply.array(2);
-    reply.double(point.lon());
-    reply.double(point.lat());
+    reply.double_text(lon);
+    reply.double_text(lat);
 }
 
 /// A distance is a bulk string with four decimals, in RESP3 too.
 #[inline]
 pub fn write_distance(reply: &mut Reply, ten_thousandths: u64) {
-    let (mut whole, mut decimals) = (itoa::Buffer::new(), itoa::Buffer::new());
-    let whole = whole.format(ten_thousandths / 10_000).as_bytes();
-    // The leading 1 keeps the zeros after it.
-    let decimals = &decimals.format(10_000 + ten_thousandths % 10_000).as_bytes()[1..5];
+    let mut whole = itoa::Buffer::new();
+    let whole = whole.format((ten_thousandths / 10_000) as u32).as_bytes();
+    let decimal = |place: u32| b'0' + ((ten_thousandths % 10_000) as u32 / place % 10) as u8;
     reply.bulk_with(whole.len() + 5, |out| {
-        out.extend_from_slice(whole);
-        out.push(b'.');
-        out.extend_from_slice(decimals);
+        out.extend(whole.iter().copied());
+        out.extend([b'.', decimal(1000), decimal(100), decimal(10), decimal(1)]);
     });
 }

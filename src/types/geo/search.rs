@@ -8,6 +8,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::ops::Range;
 
 use super::batch::{self, Batch};
 use super::gauge::{Overlap, Span};
@@ -45,6 +46,7 @@ pub(super) fn search_with<'a>(
         simd,
         set_len: set.len(),
         cursor: set.cursor(),
+        gap: 0.0..0.0,
         batch: Batch::new(),
         hits: Vec::with_capacity(set.len().min(256)),
         wanted: Span::ANY,
@@ -90,6 +92,8 @@ struct Search<'a, 's> {
     simd: Simd,
     set_len: usize,
     cursor: Cursor<'a>,
+    /// Scores that the last seek showed no member to have.
+    gap: Range<f64>,
     batch: Batch,
     hits: Vec<Hit<'a>>,
     /// The haversines that can still make the result.
@@ -115,10 +119,13 @@ impl Search<'_, '_> {
     }
 
     fn sweep_cells(&mut self, cells: &[Cell], done: &[Cell]) {
+        if !self.is_in_gap(cells[0]) {
+            self.seek(cells[0].scores().start);
+        }
         // All blocks are asked for before any is read, so that their cache misses overlap.
         let mut overlaps = [Overlap::Outside; Cover::MAX_CELLS];
         for (&cell, overlap) in cells.iter().zip(&mut overlaps) {
-            if !done.iter().any(|done| done.contains(cell)) {
+            if !self.is_in_gap(cell) && !done.iter().any(|done| done.contains(cell)) {
                 *overlap = self.shape.bound(cell, Overlap::Partly).0;
             }
             if *overlap != Overlap::Outside {
@@ -141,7 +148,7 @@ impl Search<'_, '_> {
         }
     }
 
-    /// Finds at least `count` hits if there are so many, in Redis's scan order.
+    /// Finds up to `count` hits, in Redis's scan order.
     fn in_scan_order(&mut self, count: usize) {
         self.enough = count;
         let scan_order = self.shape.scan_order();
@@ -221,10 +228,24 @@ impl Search<'_, '_> {
     /// Moves to the first member of a cell, and counts them.
     fn enter(&mut self, cell: Cell) -> usize {
         let scores = cell.scores();
-        self.cursor.seek(scores.start);
+        if self.is_in_gap(cell) || self.seek(scores.start) >= scores.end {
+            return 0;
+        }
         let mut end = self.cursor.clone();
         end.seek(scores.end);
         end.rank() - self.cursor.rank()
+    }
+
+    /// Moves to the first score that is at least `min`, and returns it.
+    fn seek(&mut self, min: f64) -> f64 {
+        self.cursor.seek(min);
+        self.gap = min..self.cursor.scores().first().copied().unwrap_or(f64::INFINITY);
+        self.gap.end
+    }
+
+    fn is_in_gap(&self, cell: Cell) -> bool {
+        let scores = cell.scores();
+        self.gap.start <= scores.start && scores.end <= self.gap.end
     }
 
     fn scan_low_strays(&mut self) {
@@ -257,7 +278,7 @@ impl Search<'_, '_> {
                         }
                         batch.load(scores);
                         let inside = shape.sift(batch, known, *wanted, *simd);
-                        hits.extend(batch::members(inside).map(|i| {
+                        hits.extend(batch::members(inside).take(*enough - hits.len()).map(|i| {
                             let member = cursor.member(first + i);
                             prefetch(member);
                             Hit { member, score: scores[i], haversine: batch.haversine[i] }
