@@ -86,12 +86,22 @@ fn reply_entries<'a>(
     entries: impl ExactSizeIterator<Item = Entry<'a>>,
     with_scores: bool,
 ) {
-    if !with_scores {
-        return reply.bulks(entries.map(|(member, _)| member));
-    }
-    reply.pairs(entries.len());
-    for entry in entries {
+    open_entries(reply, entries.len(), with_scores);
+    entries.for_each(|entry| reply_listed(reply, entry, with_scores));
+}
+
+#[inline]
+fn open_entries(reply: &mut Reply, len: usize, with_scores: bool) {
+    if with_scores { reply.pairs(len) } else { reply.array(len) }
+}
+
+/// One of the entries after [`open_entries`].
+#[inline(always)]
+fn reply_listed(reply: &mut Reply, entry: Entry, with_scores: bool) {
+    if with_scores {
         reply.pair();
         reply_entry(reply, entry);
+    } else {
+        reply.bulk(entry.0);
     }
 }

@@ -3,11 +3,13 @@
 use ahash::AHashMap;
 use fastrand::Rng;
 
-use super::{prefetch_flat, reply_entries};
+use super::{open_entries, prefetch_flat, reply_entries, reply_listed};
 use crate::base::number::DoubleText;
-use crate::commands::common::{MAX_REPEATED_DRAWS, MAX_REPLY_BYTES, REPLY_TOO_LONG, Scan, Scanned};
+use crate::commands::common::{MAX_REPEATED_DRAWS, Scan, Scanned};
+use crate::commands::hash::listing::{sample_count, write_bounded};
 use crate::commands::table::READ;
 use crate::commands::{Args, Command, Context, Error, KeyUse, Result};
+use crate::protocol::Reply;
 use crate::types::zset::SortedSet;
 
 #[rustfmt::skip]
@@ -27,7 +29,7 @@ fn zrandmember(ctx: &mut Context, mut args: Args) -> Result {
         ctx.reply.bulk_or_null(set.map(|set| set.at(ctx.rng.usize(..set.len())).0));
         return Ok(());
     }
-    let count = args.int_in(-i64::MAX..=i64::MAX)?;
+    let count = sample_count(&mut args)?;
     let with_scores = args.take("WITHSCORES");
     args.finish()?;
     if with_scores && count.abs() > i64::MAX / 2 {
@@ -45,13 +47,11 @@ fn zrandmember(ctx: &mut Context, mut args: Args) -> Result {
         }
         Err(_) if count.unsigned_abs() > MAX_REPEATED_DRAWS => return Err(Error::OUT_OF_RANGE),
         Err(_) => {
-            let draws =
-                |mut rng: Rng| (0..-count as usize).map(move |_| set.at(rng.usize(..set.len())));
-            let rng = ctx.rng.fork();
-            if draws(rng.clone()).map(|(member, _)| member.len()).sum::<usize>() > MAX_REPLY_BYTES {
-                return Err(REPLY_TOO_LONG);
-            }
-            reply_entries(ctx.reply, draws(rng), with_scores);
+            let (count, mut rng) = (count.unsigned_abs() as usize, ctx.rng.fork());
+            let draws = (0..count).map(move |_| set.at(rng.usize(..set.len())));
+            open_entries(ctx.reply, count, with_scores);
+            let write = |reply: &mut Reply, entry| reply_listed(reply, entry, with_scores);
+            write_bounded(ctx.reply, draws, |(member, _)| member.len(), write)?;
         }
     }
     Ok(())

@@ -181,9 +181,12 @@ impl Block {
     /// Asks for the first `sixteenths` of the block at once, without waiting for its header.
     #[inline]
     pub fn prefetch(&self, sixteenths: usize) {
-        let words = &self.0[..self.0.len().min(NODE_BYTES / WORD_BYTES) * sixteenths / 16];
-        for line in words.chunks(CACHE_LINE_BYTES / WORD_BYTES) {
-            prefetch(line);
+        const LINE_WORDS: usize = CACHE_LINE_BYTES / WORD_BYTES;
+        let words = self.0.len().min(NODE_BYTES / WORD_BYTES) * sixteenths / 16;
+        for group in 0..words.div_ceil(4 * LINE_WORDS) {
+            for line in 0..4 {
+                prefetch(self.0[..].as_ptr().wrapping_add((group * 4 + line) * LINE_WORDS));
+            }
         }
     }
 

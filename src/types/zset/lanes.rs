@@ -16,6 +16,7 @@ use super::block::count_leading;
 use super::pages::Pages;
 
 const MAX_LINKS: usize = if cfg!(test) { 8 } else { 64 };
+const _: () = assert!(MAX_LINKS == 8 || MAX_LINKS == 64, "a route is one or two choices of eight");
 
 /// Neighbouring lanes join when they have this few links together.
 const JOIN_LINKS: usize = MAX_LINKS * 3 / 4;
@@ -63,12 +64,23 @@ impl Lane {
     }
 
     /// The last link whose fence is not after `entry`.
-    #[inline]
-    fn route(&self, (member, score): Entry) -> usize {
-        let last = count_leading(&*self.scores, |fence| fence <= score) - 1;
-        if self.scores[last] < score {
-            return last;
-        }
+    #[inline(always)]
+    fn route(&self, entry: Entry) -> usize {
+        // A cache line is chosen, then a fence in it, by loads that mostly do not wait for each other.
+        let passes = |link: usize| usize::from(self.scores[link % MAX_LINKS] <= entry.1);
+        let among_eight = |first: usize, stride: usize| {
+            let quarter = passes(first + 2 * stride)
+                + passes(first + 4 * stride)
+                + passes(first + 6 * stride);
+            let even = first + 2 * stride * quarter;
+            even + stride * passes(even + stride)
+        };
+        let last = among_eight(if MAX_LINKS > 8 { among_eight(0, 8) } else { 0 }, 1) % MAX_LINKS;
+        if self.scores[last] < entry.1 { last } else { self.route_among_ties(entry, last) }
+    }
+
+    /// The same, where the fence of link `last` has the entry's score and no later one does.
+    fn route_among_ties(&self, (member, score): Entry, last: usize) -> usize {
         let first = count_leading(&*self.scores, |fence| fence < score).saturating_sub(1);
         let reached = |fence: &Tiebreak| fence.as_ref().is_none_or(|fence| fence.slice <= *member);
         first + self.tiebreaks[first + 1..=last].partition_point(reached)
@@ -178,7 +190,10 @@ impl Lanes {
     /// The way to the block where `entry` is or belongs.
     #[inline]
     pub fn path_to_entry(&self, entry: Entry) -> Path {
-        self.descend(|lane| lane.route(entry))
+        self.descend(
+            #[inline(always)]
+            |lane| lane.route(entry),
+        )
     }
 
     /// The way to the block that has `rank`, or else the last block, and the position in it.

@@ -158,7 +158,9 @@ impl Skiplist {
 
     pub fn block_of_rank(&self, rank: usize) -> (View<'_>, usize) {
         let (path, position) = self.lanes.path_to_rank(rank);
-        (self.blocks[path.block].view(), rank - position)
+        let block = &self.blocks[path.block];
+        block.prefetch(WHOLE);
+        (block.view(), rank - position)
     }
 
     pub fn block_of_entry(&self, entry: Entry) -> (View<'_>, usize) {
