@@ -96,6 +96,33 @@ impl Simd {
         self.0
     }
 
+    /// Runs `kernel` compiled for this family. It must be `#[inline(always)]`, and so must all
+    /// that it calls. NEON needs nothing here: wherever it exists it is part of the baseline.
+    #[inline(always)]
+    pub fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
+        #[cfg(target_arch = "x86_64")]
+        {
+            #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
+            fn avx2<R>(kernel: impl FnOnce() -> R) -> R {
+                kernel()
+            }
+            #[target_feature(
+                enable = "bmi1,bmi2,lzcnt,popcnt,avx512bw,avx512dq,avx512vl,avx512vpopcntdq"
+            )]
+            fn avx512<R>(kernel: impl FnOnce() -> R) -> R {
+                kernel()
+            }
+            match self.0 {
+                // SAFETY: `self` is proof that the processor has these instructions.
+                Vectors::Avx2 => return unsafe { avx2(kernel) },
+                // SAFETY: as above.
+                Vectors::Avx512 => return unsafe { avx512(kernel) },
+                Vectors::Scalar | Vectors::Neon => {}
+            }
+        }
+        kernel()
+    }
+
     pub fn name(self) -> &'static str {
         match self.0 {
             Vectors::Scalar => "scalar",

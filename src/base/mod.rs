@@ -6,4 +6,5 @@ pub mod glob;
 pub mod memory;
 pub mod number;
 pub mod os;
+pub mod short;
 pub mod words;

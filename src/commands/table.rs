@@ -6,7 +6,7 @@ use crate::keyspace::ValueRef;
 
 pub type Handler = fn(&mut Context, Args) -> Result;
 
-/// Starts loading the memory that a command will touch inside the value of its first key. It
+/// Starts loading the memory that a command will touch inside the heap value of its first key. It
 /// runs a little ahead of the handler, on words whose number alone has been checked.
 pub type Prefetch = fn(ValueRef, &[&[u8]]);
 
@@ -153,7 +153,8 @@ pub struct Spec {
     /// The arguments as Redis's manual writes them: `key [NX | XX] member [member ...]`.
     pub syntax: &'static str,
     pub summary: &'static str,
-    pub prefetch: Option<Prefetch>,
+    /// The second follows the first, for memory that can be found only once that has arrived.
+    pub prefetch: [Option<Prefetch>; 2],
 }
 
 impl Spec {
@@ -180,8 +181,15 @@ impl Command {
 
 impl<H: Copy> Command<H> {
     pub const fn with_handler(name: &'static str, arity: i32, flags: Flags, handler: H) -> Self {
-        let spec =
-            Spec { name, arity, flags, keys: [None; 3], syntax: "", summary: "", prefetch: None };
+        let spec = Spec {
+            name,
+            arity,
+            flags,
+            keys: [None; 3],
+            syntax: "",
+            summary: "",
+            prefetch: [None; 2],
+        };
         Command { spec, handler }
     }
 
@@ -206,7 +214,7 @@ impl<H: Copy> Command<H> {
     }
 
     pub const fn prefetch(mut self, prefetch: Prefetch) -> Self {
-        self.spec.prefetch = Some(prefetch);
+        self.spec.prefetch[self.spec.prefetch[0].is_some() as usize] = Some(prefetch);
         self
     }
 

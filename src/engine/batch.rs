@@ -1,17 +1,14 @@
-//! Running a client's input.
-//!
-//! A lookup costs up to three cache misses in a row: the bucket, the entry, and the part of the
-//! value that is wanted. Requests are therefore parsed in batches, and each of those loads is
-//! started for the whole batch before the first request runs, so that the misses overlap.
+//! Running a client's input, in batches that [`lookahead`] loads memory for.
 
 use smallvec::SmallVec;
 
+use super::lookahead::{self, Request};
 use super::registry::Row;
 use super::{ClientId, Engine, State};
+use crate::base::short;
 use crate::protocol::{Limits, Parsed, Parser, Words};
-use crate::types::index;
 
-const BATCH: usize = 32;
+const BATCH: usize = 64;
 
 /// A client gives way to the others, and has its output sent, after adding this much to it.
 const TURN_OUTPUT_BYTES: usize = 128 * 1024;
@@ -28,13 +25,6 @@ pub struct Progress {
     pub consumed: usize,
     /// The client gave way with requests left that could run now.
     pub gave_way: bool,
-}
-
-struct Request {
-    row: Option<&'static Row>,
-    /// Where its words end in the batch's, and its bytes in the input.
-    words_end: usize,
-    input_end: usize,
 }
 
 impl Engine {
@@ -80,15 +70,29 @@ impl Engine {
         });
         let (mut words, mut requests) = (Words::new(), SmallVec::<[Request; BATCH]>::new());
         let (mut input_end, registry) = (*consumed, self.registry);
-        let parser = &mut self.clients[id].parser;
+        let client = &mut self.clients[id];
+        let (parser, db) = (&mut client.parser, &self.keyspace.dbs()[client.db]);
+        // Pipelines mostly repeat one command.
+        let mut latest: (&[u8], Option<&'static Row>) = (b"", None);
         let ending = loop {
             let start = words.len();
             match parser.parse(&input[input_end..], limits, &mut words) {
                 Ok(Parsed::Request(len)) => input_end += len,
                 other => break Some(other),
             }
-            let row = if words.len() > start { registry.find(&words[start..]) } else { None };
-            requests.push(Request { row, words_end: words.len(), input_end });
+            let row = words.get(start).and_then(|&name| {
+                if !short::equal(name, latest.0) {
+                    latest = (name, registry.command(name));
+                }
+                latest.1.and_then(|row| {
+                    if row.subcommands.is_empty() {
+                        Some(row)
+                    } else {
+                        registry.find(&words[start..])
+                    }
+                })
+            });
+            requests.push(Request::new(db, row, &words, start, input_end));
             // A stranger's next request may be AUTH, which lifts the limits for the one after.
             if requests.len() == BATCH
                 || strict.is_some()
@@ -97,14 +101,19 @@ impl Engine {
                 break None;
             }
         };
-        if requests.len() > 1 {
-            self.prefetch(id, &requests, &words);
-        }
-        let mut start = 0;
-        for request in &requests {
-            let words = &words[start..request.words_end];
-            if words.is_empty() || self.submit(id, request.row, words) {
-                (start, *consumed) = (request.words_end, request.input_end);
+        let (words, requests) = (&words[..], &mut requests[..]);
+        lookahead::start(db, requests, words);
+        for next in 0..requests.len() {
+            lookahead::advance(
+                &self.keyspace.dbs()[self.clients[id].db],
+                &mut requests[next..],
+                words,
+            );
+            let request = &requests[next];
+            if request.words.is_empty()
+                || self.submit(id, request.row, &words[request.words.clone()])
+            {
+                *consumed = request.input_end;
             }
             if !may_run(self) {
                 // What the parser knows is of a later request than the one that runs next.
@@ -139,31 +148,6 @@ impl Engine {
             }
             Some(_) => self.submit(id, self.registry.find(&words), &words),
             None => true,
-        }
-    }
-
-    #[inline]
-    fn prefetch(&self, id: ClientId, requests: &[Request], all_words: &[&[u8]]) {
-        let table = &self.keyspace.dbs()[self.clients[id].db].table;
-        let mut keyed = SmallVec::<[(u64, &Row, &[&[u8]]); BATCH]>::new();
-        let mut start = 0;
-        for request in requests {
-            let words = &all_words[start..request.words_end];
-            start = request.words_end;
-            if let Some(row) = request.row.filter(|row| (1..words.len()).contains(&row.first_key)) {
-                let hash = index::hash(words[row.first_key]);
-                table.prefetch_bucket(hash);
-                keyed.push((hash, row, words));
-            }
-        }
-        keyed.iter().for_each(|&(hash, ..)| table.prefetch_entry(hash));
-        for &(hash, row, words) in &keyed {
-            if let Some(prefetch) = row.spec.prefetch.filter(|_| row.takes(words.len()))
-                && let Some(value) =
-                    table.get(hash, words[row.first_key]).and_then(|entry| entry.stored())
-            {
-                prefetch(value.view(), words);
-            }
         }
     }
 }

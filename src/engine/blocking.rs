@@ -80,6 +80,18 @@ impl Engine {
         self.update_recording();
     }
 
+    /// Counts the keys that have a waiter who also wakes when the key goes.
+    pub fn keys_needed_by_waiters(&self) -> usize {
+        let waits = self
+            .clients
+            .iter()
+            .filter_map(|(_, client)| Some((client.db, &client.blocked.as_ref()?.wait)));
+        let keys = waits
+            .filter(|(_, wait)| wait.needs_key)
+            .flat_map(|(db, wait)| wait.keys.iter().map(move |key| (db, key)));
+        keys.collect::<BTreeSet<_>>().len()
+    }
+
     /// Lets a client go on, if it was waiting for keys, and returns its command's row.
     pub(super) fn stop_waiting(&mut self, id: ClientId) -> Option<&'static Row> {
         let (client, waiters) = (&mut self.clients[id], &mut self.waiters);
@@ -116,10 +128,15 @@ impl Engine {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn serve_waiters(&mut self) {
-        while !self.waiters.ready.is_empty()
-            && !self.interrupted
+        if !self.waiters.ready.is_empty() {
+            self.serve_ready_keys();
+        }
+    }
+
+    fn serve_ready_keys(&mut self) {
+        while !self.interrupted
             && let Some((db, key)) = self.waiters.ready.pop_front()
         {
             self.serve_key(db, &key);

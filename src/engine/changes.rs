@@ -12,8 +12,14 @@ impl Engine {
         );
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn spread_changes(&mut self) {
+        if self.keyspace.has_changes() {
+            self.spread_all();
+        }
+    }
+
+    fn spread_all(&mut self) {
         while self.keyspace.has_changes() {
             let mut changes = std::mem::take(&mut self.changes);
             self.keyspace.take_changes(&mut changes);
@@ -30,12 +36,12 @@ impl Engine {
                 self.alert_watchers(db, key);
                 self.waiters.signal(db, key);
             }
-            What::WrittenQuietly => self.waiters.signal(db, key),
+
             What::Flushed | What::Swapped => {
                 self.alert_watchers_of_db(db);
                 self.waiters.signal_db(db);
             }
-            What::Announced => {}
+            What::WrittenQuietly | What::Announced => {}
         }
         self.emit_removal(change);
         self.invalidate(change);

@@ -19,7 +19,7 @@ pub enum Caller {
 
 impl Engine {
     /// Takes one request, unless it must wait. `row` is what the registry found for it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn submit(
         &mut self,
         id: ClientId,
@@ -43,7 +43,9 @@ impl Engine {
             }
             Ok(row) => {
                 self.run_whole(id, row, words);
-                if let Some(wait) = self.wait.take() {
+                if self.wait.is_some()
+                    && let Some(wait) = self.wait.take()
+                {
                     self.start_waiting(id, row, words, wait);
                 }
                 self.serve_waiters();
@@ -62,7 +64,7 @@ impl Engine {
     }
 
     /// Says why the client may not run this command now.
-    #[inline]
+    #[inline(always)]
     fn admit(&mut self, id: ClientId, row: &Row, words: &[&[u8]]) -> Result {
         self.authorize(id, row, words, Caller::Connection)?;
         let client = &self.clients[id];
@@ -94,6 +96,7 @@ impl Engine {
         self.check_storage(flags)
     }
 
+    #[cold]
     fn check_debug_access(&self, id: ClientId) -> Result {
         match self.config.enable_debug_command {
             Access::Anyone => Ok(()),
@@ -121,7 +124,7 @@ impl Engine {
     }
 
     /// Runs a command that is not part of another.
-    #[inline]
+    #[inline(always)]
     pub(super) fn run_whole(&mut self, id: ClientId, row: &'static Row, words: &[&[u8]]) {
         let (started, reply_start) = (self.ticks, self.reply(id).len());
         self.current = Some(id);
@@ -148,7 +151,7 @@ impl Engine {
     }
 
     /// Runs a command that has been admitted, and leaves its reply or error with the client.
-    #[inline]
+    #[inline(always)]
     pub(super) fn call(
         &mut self,
         id: ClientId,

@@ -1,14 +1,16 @@
 //! Which clients are interested in which keys or channels, in the order they came.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
+use std::hash::BuildHasherDefault;
 
-use ahash::HashMap;
+use ahash::AHasher;
 
 use super::ClientId;
 use crate::keyspace::Key;
 
+/// The hasher is seeded once for the process, which makes an empty map free to create.
 #[derive(Default)]
-pub struct Interest(HashMap<Key, VecDeque<ClientId>>);
+pub struct Interest(HashMap<Key, VecDeque<ClientId>, BuildHasherDefault<AHasher>>);
 
 static NOBODY: VecDeque<ClientId> = VecDeque::new();
 

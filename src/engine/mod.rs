@@ -14,6 +14,7 @@ mod durability;
 mod feed;
 mod housekeeping;
 mod interest;
+mod lookahead;
 mod maxmemory;
 mod ops;
 mod pubsub;

@@ -5,6 +5,7 @@ use ahash::HashMap;
 use super::door::Caller;
 use super::registry::Row;
 use super::{ANYTIME, ClientId, Command, Engine, State, command};
+use crate::base::short;
 use crate::commands::{Args, Error, Flags, KeyUse, Keys, Result};
 use crate::keyspace::Key;
 use crate::protocol::Words;
@@ -67,7 +68,7 @@ impl Engine {
         let client = &mut self.clients[id];
         let queue = &mut client.transaction.queue;
         for word in words {
-            queue.bytes.extend_from_slice(word);
+            short::append(&mut queue.bytes, [word]);
             queue.word_lens.push(word.len());
         }
         queue.commands.push((row, words.len()));

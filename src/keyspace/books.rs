@@ -15,7 +15,7 @@ pub type Key = SmallVec<[u8; 32]>;
 #[derive(Debug, PartialEq, Eq)]
 pub enum What {
     Written,
-    /// A write that neither WATCH nor a client's cache is told of, such as a group's progress.
+    /// A write that no watcher, waiter or caching client is told of, such as a group's progress.
     WrittenQuietly,
     /// Only an event to publish.
     Announced,

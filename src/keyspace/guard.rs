@@ -73,7 +73,7 @@ impl<'a, T: Collection> Guard<'a, T> {
         self.edit.slot.announce(T::TYPE.events(), event);
     }
 
-    /// Keeps the change from WATCH and clients' caches. It is still logged and wakes waiters.
+    /// Keeps the change from WATCH, waiters and clients' caches. It is still logged.
     pub fn quiet(&mut self) {
         self.quiet = true;
     }

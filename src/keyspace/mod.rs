@@ -129,12 +129,12 @@ impl Keyspace {
     }
 
     /// Reads a key of any type.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, key: &[u8]) -> Option<Entry<'_>> {
         self.inspect(key).inspect(|&entry| self.books.touch(entry))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn string(&self, key: &[u8]) -> Result<Option<StrRef<'_>>, WrongType> {
         self.get(key).map(as_string).transpose()
     }

@@ -2,6 +2,7 @@
 //! spell it.
 
 use crate::base::number::DoubleText;
+use crate::base::short::append;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Protocol {
@@ -20,34 +21,37 @@ pub struct Reply {
     pub protocol: Protocol,
 }
 
+const CRLF: &[u8] = b"\r\n";
+
+/// Appends a line of `kind` and `number`, and then a body and its ending.
 #[inline(always)]
-fn header(out: &mut Vec<u8>, kind: u8, number: i64) {
-    let digit = |n: i64| b'0' + (n % 10) as u8;
+fn frame(out: &mut Vec<u8>, kind: u8, number: i64, body: &[u8], ending: &[u8]) {
+    let (tens, ones) = (b'0' + number as u8 / 10, b'0' + number as u8 % 10);
     match number {
-        0..10 => out.extend_from_slice(&[kind, digit(number), b'\r', b'\n']),
-        10..100 => out.extend_from_slice(&[kind, digit(number / 10), digit(number), b'\r', b'\n']),
-        _ => long_header(out, kind, number),
+        0..10 => append(out, [&[kind, ones, b'\r', b'\n'], body, ending]),
+        10..100 => append(out, [&[kind, tens, ones, b'\r'], b"\n", body, ending]),
+        _ => long_frame(out, kind, number, body, ending),
     }
 }
 
-fn long_header(out: &mut Vec<u8>, kind: u8, number: i64) {
+fn long_frame(out: &mut Vec<u8>, kind: u8, number: i64, body: &[u8], ending: &[u8]) {
     line(out, kind, itoa::Buffer::new().format(number).as_bytes());
+    append(out, [body, ending]);
+}
+
+#[inline(always)]
+fn header(out: &mut Vec<u8>, kind: u8, number: i64) {
+    frame(out, kind, number, b"", b"");
 }
 
 #[inline(always)]
 fn line(out: &mut Vec<u8>, kind: u8, text: &[u8]) {
-    out.push(kind);
-    out.extend_from_slice(text);
-    out.extend_from_slice(b"\r\n");
+    append(out, [&[kind], text, CRLF]);
 }
 
-#[inline(always)]
+#[inline]
 fn bulk(out: &mut Vec<u8>, bytes: &[u8]) {
-    // Reserving the closing CRLF with the rest keeps a huge value from doubling the buffer.
-    out.reserve(bytes.len() + 32);
-    header(out, b'$', bytes.len() as i64);
-    out.extend_from_slice(bytes);
-    out.extend_from_slice(b"\r\n");
+    frame(out, b'$', bytes.len() as i64, bytes, CRLF);
 }
 
 /// Appends a command as a client sends it, which is also how the log and replicas take it.

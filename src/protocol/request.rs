@@ -13,7 +13,7 @@ use crate::base::words;
 const MAX_LINE: usize = 64 * 1024;
 
 /// The words of a batch of requests, end to end.
-pub type Words<'a> = SmallVec<[&'a [u8]; 256]>;
+pub type Words<'a> = SmallVec<[&'a [u8]; 512]>;
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -103,7 +103,7 @@ fn any_length_line(
 impl Parser {
     /// Parses the request that starts `input`. After `Incomplete`, call again with the same
     /// start and more bytes.
-    #[inline]
+    #[inline(always)]
     pub fn parse<'a>(
         &mut self,
         input: &'a [u8],

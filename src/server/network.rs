@@ -22,6 +22,10 @@ use crate::engine::{ClientId, Engine, State};
 
 const ACCEPTS_A_TURN: usize = 128;
 
+/// Short replies to this many connections go out back to back. Waking a sleeping client is a
+/// large part of the cost of a send, and one wakeup then serves several.
+const SENT_TOGETHER: usize = 10;
+
 pub struct Network {
     /// By client id. A connection is taken out while it is served.
     connections: RefCell<Vec<Option<Box<Connection>>>>,
@@ -120,12 +124,12 @@ impl Network {
             self.wakeups.add(Source::Client(id));
         }
         self.read_buffer.set(buffer);
+        self.connections.borrow_mut()[id] = Some(connection);
+        engine.attend(id);
         // With effects to log, replies wait for the end of the turn, and the log is written once.
-        if engine.has_uncommitted() {
-            engine.attend(id);
-            self.connections.borrow_mut()[id] = Some(connection);
-        } else {
-            self.send(engine, id, connection);
+        let is_large = engine.clients[id].unsent_bytes() > READ_BYTES / 4;
+        if (is_large || engine.attention.len() >= SENT_TOGETHER) && !engine.has_uncommitted() {
+            self.attend(engine);
         }
     }
 
@@ -142,7 +146,8 @@ impl Network {
     fn attend(&self, engine: &mut Engine) {
         engine.commit();
         while !engine.attention.is_empty() {
-            for id in std::mem::take(&mut engine.attention) {
+            let mut clients = std::mem::take(&mut engine.attention);
+            for id in clients.drain(..) {
                 let Some(client) = engine.clients.get_mut(id) else { continue };
                 let was_released = client.state.contains(State::RELEASED);
                 client.state.remove(State::NEEDS_ATTENTION | State::RELEASED);
@@ -151,6 +156,9 @@ impl Network {
                     self.wakeups.add(Source::Client(id));
                 }
                 self.send(engine, id, connection);
+            }
+            if engine.attention.is_empty() {
+                engine.attention = clients;
             }
         }
     }

@@ -23,10 +23,7 @@ pub const COMMANDS: &[Command] = &[
 
 /// Starts loading the bit whose offset is word `AT`.
 pub fn prefetch_bit<const AT: usize>(value: ValueRef, words: &[&[u8]]) {
-    /// A string this short arrives with its key.
-    const CACHE_LINE: usize = 64;
     if let ValueRef::Str(string) = value
-        && string.len() > CACHE_LINE
         && let Some(offset) = words.get(AT).and_then(|word| parse_i64(word))
     {
         string.prefetch(offset as u64);

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::words::{parse_point, parse_unit, write_distance, write_point};
 use crate::commands::table::{GROW, READ};
-use crate::commands::zset::{add_entries, prefetch_last_member};
+use crate::commands::zset::{add_entries, prefetch_last_entry, prefetch_last_member};
 use crate::commands::{Args, Command, Context, Error, KeyUse, Result};
 use crate::keyspace::ValueRef;
 use crate::protocol::Reply;
@@ -18,6 +18,7 @@ pub const COMMANDS: &[Command] = &[
     Command::new("geoadd", -5, GROW, geoadd)
         .key(KeyUse::UPDATES)
         .prefetch(prefetch_last_member)
+        .prefetch(prefetch_last_entry)
         .doc(
             "key [NX | XX] [CH] longitude latitude member [longitude latitude member ...]",
             "Places members at positions, or moves them there.",

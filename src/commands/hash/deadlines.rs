@@ -105,6 +105,7 @@ type Fields<'a> = SmallVec<[&'a [u8]; 8]>;
 fn prefetch_last(value: ValueRef, words: &[&[u8]]) {
     if let (ValueRef::Hash(hash), Some(field)) = (value, words.last()) {
         hash.prefetch(Item::new(field));
+        hash.prefetch_record(Item::new(field));
     }
 }
 

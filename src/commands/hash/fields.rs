@@ -12,11 +12,17 @@ use crate::types::packed::Item;
 use crate::types::string::float::LongDouble;
 
 const fn writer(name: &'static str, arity: i32, usage: KeyUse, handler: Handler) -> Command {
-    Command::new(name, arity, GROW_FAST, handler).key(usage).prefetch(prefetch)
+    Command::new(name, arity, GROW_FAST, handler)
+        .key(usage)
+        .prefetch(prefetch)
+        .prefetch(super::prefetch_record)
 }
 
 const fn reader(name: &'static str, arity: i32, usage: KeyUse, handler: Handler) -> Command {
-    Command::new(name, arity, READ_FAST, handler).key(usage).prefetch(prefetch)
+    Command::new(name, arity, READ_FAST, handler)
+        .key(usage)
+        .prefetch(prefetch)
+        .prefetch(super::prefetch_record)
 }
 
 const PAIRS: &str = "key field value [field value ...]";
@@ -40,6 +46,7 @@ pub const COMMANDS: &[Command] = &[
     Command::new("hdel", -3, WRITE_FAST, hdel)
         .key(KeyUse::DELETES_FROM)
         .prefetch(prefetch)
+        .prefetch(super::prefetch_record)
         .doc("key field [field ...]", "Removes fields."),
 ];
 

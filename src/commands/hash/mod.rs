@@ -27,3 +27,10 @@ fn prefetch(value: ValueRef, words: &[&[u8]]) {
         hash.prefetch(Item::new(words.get(2).copied().unwrap_or_default()));
     }
 }
+
+/// Follows [`prefetch`], for a command that has one.
+fn prefetch_record(value: ValueRef, words: &[&[u8]]) {
+    if let (ValueRef::Hash(hash), Some(word)) = (value, words.get(2)) {
+        hash.prefetch_record(Item::new(word));
+    }
+}

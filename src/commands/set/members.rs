@@ -18,7 +18,10 @@ const fn row(
     usage: KeyUse,
     handler: Handler,
 ) -> Command {
-    Command::new(name, arity, flags, handler).key(usage).prefetch(prefetch)
+    Command::new(name, arity, flags, handler)
+        .key(usage)
+        .prefetch(prefetch)
+        .prefetch(super::prefetch_record)
 }
 
 const MEMBERS: &str = "key member [member ...]";

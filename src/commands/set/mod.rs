@@ -35,3 +35,10 @@ fn write_set<'a>(reply: &mut Reply, members: impl ExactSizeIterator<Item = Item<
     reply.set(members.len());
     members.for_each(|member| write_item(reply, member));
 }
+
+/// Follows [`prefetch`], for a command that has one.
+fn prefetch_record(value: ValueRef, words: &[&[u8]]) {
+    if let (ValueRef::Set(set), Some(word)) = (value, words.get(2)) {
+        set.prefetch_record(Item::new(word));
+    }
+}

@@ -2,7 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::{LOOKAHEAD, add_entries, limits, prefetch_flat, prefetch_last_member};
+use super::{
+    LOOKAHEAD, add_entries, limits, prefetch_flat, prefetch_last_entry, prefetch_last_member,
+};
 use crate::commands::args::float;
 use crate::commands::table::{GROW_FAST, READ_FAST, WRITE_FAST};
 use crate::commands::{Args, Command, Context, Error, KeyUse, Result};
@@ -12,28 +14,28 @@ use crate::types::zset::{AddRule, Entry, Outcome, SortedSet};
 #[rustfmt::skip]
 pub const COMMANDS: &[Command] = &[
     Command::new("zadd", -4, GROW_FAST, |ctx, args| add(ctx, args, false))
-        .key(KeyUse::UPDATES).prefetch(prefetch_last_member)
+        .key(KeyUse::UPDATES).prefetch(prefetch_last_member).prefetch(prefetch_last_entry)
         .doc("key [NX | XX] [GT | LT] [CH] [INCR] score member [score member ...]", "Adds members to a sorted set, or changes their scores."),
     Command::new("zincrby", 4, GROW_FAST, |ctx, args| add(ctx, args, true))
-        .key(KeyUse::READS_AND_UPDATES).prefetch(prefetch_last_member)
+        .key(KeyUse::READS_AND_UPDATES).prefetch(prefetch_last_member).prefetch(prefetch_last_entry)
         .doc("key increment member", "Adds a number to a member's score, which starts from zero."),
     Command::new("zrem", -3, WRITE_FAST, zrem)
-        .key(KeyUse::DELETES_FROM).prefetch(prefetch_last_member)
+        .key(KeyUse::DELETES_FROM).prefetch(prefetch_last_member).prefetch(prefetch_last_entry)
         .doc("key member [member ...]", "Removes members from a sorted set."),
     Command::new("zcard", 2, READ_FAST, zcard)
         .key(KeyUse::PEEKS).prefetch(prefetch_flat)
         .doc("key", "Counts the members of a sorted set."),
     Command::new("zscore", 3, READ_FAST, zscore)
-        .key(KeyUse::READS).prefetch(prefetch_last_member)
+        .key(KeyUse::READS).prefetch(prefetch_last_member).prefetch(prefetch_last_entry)
         .doc("key member", "Gives a member's score."),
     Command::new("zmscore", -3, READ_FAST, zmscore)
-        .key(KeyUse::READS).prefetch(prefetch_last_member)
+        .key(KeyUse::READS).prefetch(prefetch_last_member).prefetch(prefetch_last_entry)
         .doc("key member [member ...]", "Gives the score of each of several members."),
     Command::new("zrank", -3, READ_FAST, |ctx, args| rank(ctx, args, false))
-        .key(KeyUse::READS).prefetch(prefetch_last_member)
+        .key(KeyUse::READS).prefetch(prefetch_last_member).prefetch(prefetch_last_entry)
         .doc("key member [WITHSCORE]", "Gives a member's position, counting from the lowest score."),
     Command::new("zrevrank", -3, READ_FAST, |ctx, args| rank(ctx, args, true))
-        .key(KeyUse::READS).prefetch(prefetch_last_member)
+        .key(KeyUse::READS).prefetch(prefetch_last_member).prefetch(prefetch_last_entry)
         .doc("key member [WITHSCORE]", "Gives a member's position, counting from the highest score."),
 ];
 

@@ -67,6 +67,13 @@ pub fn prefetch_last_member(value: ValueRef, words: &[&[u8]]) {
     }
 }
 
+/// Follows [`prefetch_last_member`].
+pub fn prefetch_last_entry(value: ValueRef, words: &[&[u8]]) {
+    if let ValueRef::SortedSet(set) = value {
+        set.prefetch_entry(words[words.len() - 1]);
+    }
+}
+
 /// For a command that reads a small set whole.
 fn prefetch_flat(value: ValueRef, _: &[&[u8]]) {
     if let ValueRef::SortedSet(set) = value {

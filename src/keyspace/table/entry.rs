@@ -14,6 +14,7 @@ use std::ptr::NonNull;
 
 use super::slab::ALIGN;
 use crate::base::cpu::prefetch;
+use crate::base::short;
 use crate::keyspace::value::{Value, ValueRef};
 use crate::types::string::StrRef;
 
@@ -33,6 +34,24 @@ const MARK: u32 = 8;
 const USAGE_SHIFT: u32 = 4;
 
 const _: () = assert!(size_of::<Value>() <= 24 && align_of::<Value>() <= ALIGN);
+
+/// An entry's address is a multiple of 8, so its low bits can say what is worth prefetching:
+/// how many more cache lines a long entry spans, and whether it leads to a value on the heap.
+const HINTS: u64 = ALIGN as u64 - 1;
+const HINT_LINES: u64 = 3;
+const HINT_VALUE: u64 = 4;
+const SHORT_ENTRY: usize = 48;
+
+/// Starts loading the entry at `address`, and says whether it holds a [`Value`].
+#[inline(always)]
+pub fn prefetch_at(address: u64) -> bool {
+    let start = (address & !HINTS) as usize;
+    prefetch(start as *const u8);
+    for line in 0..=(address & HINT_LINES) as usize {
+        prefetch((start + SHORT_ENTRY - 1 + line * 64) as *const u8);
+    }
+    address & HINT_VALUE != 0
+}
 
 /// What an entry is to hold.
 pub enum Content<'a> {
@@ -61,7 +80,7 @@ impl<'a> Entry<'a> {
     /// `address` is that of an entry, which stays live during `'a`.
     #[inline(always)]
     pub(super) unsafe fn at(address: u64) -> Entry<'a> {
-        let block = std::ptr::with_exposed_provenance_mut(address as usize);
+        let block = std::ptr::with_exposed_provenance_mut((address & !HINTS) as usize);
         // SAFETY: an entry's address is not null.
         Entry(unsafe { NonNull::new_unchecked(block) }, PhantomData)
     }
@@ -80,7 +99,7 @@ impl<'a> Entry<'a> {
         (usage, mark): (u32, bool),
     ) -> u64 {
         let mut flags = usage << USAGE_SHIFT | if mark { MARK } else { 0 };
-        let mut offset = key_offset(key.len());
+        let (mut offset, mut hints) = (key_offset(key.len()), 0);
         // SAFETY: these writes follow the layout that `size_for` measures.
         unsafe {
             if !key_in_place {
@@ -88,7 +107,7 @@ impl<'a> Entry<'a> {
                 if key.len() >= LONG_KEY {
                     block.add(HEADER).cast::<u64>().write_unaligned(key.len() as u64);
                 }
-                block.add(offset).as_ptr().copy_from_nonoverlapping(key.as_ptr(), key.len());
+                short::copy(key, block.add(offset).as_ptr());
             }
             offset += key.len();
             if let Some(deadline_ms) = deadline_ms {
@@ -102,19 +121,20 @@ impl<'a> Entry<'a> {
                     block
                         .add(4)
                         .write(u8::try_from(bytes.len()).expect("an inline string is short"));
-                    block
-                        .add(offset)
-                        .as_ptr()
-                        .copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+                    short::copy(bytes, block.add(offset).as_ptr());
+                    offset += bytes.len();
                 }
                 Content::Value(value) => {
                     flags |= HAS_VALUE;
+                    hints = HINT_VALUE;
                     block.add(offset.next_multiple_of(ALIGN)).cast::<Value>().write(value);
+                    offset += size_of::<Value>();
                 }
             }
             block.cast::<u32>().write(flags);
         }
-        block.expose_provenance().get() as u64
+        let more_lines = offset.saturating_sub(SHORT_ENTRY).div_ceil(64) as u64;
+        block.expose_provenance().get() as u64 | hints | more_lines.min(HINT_LINES)
     }
 
     pub(super) fn block(self) -> NonNull<u8> {
@@ -222,8 +242,7 @@ impl<'a> Entry<'a> {
     /// Starts loading the entry.
     #[inline(always)]
     pub fn prefetched(self) -> Self {
-        prefetch(self.0.as_ptr());
-        prefetch(self.0.as_ptr().wrapping_add(40));
+        prefetch_at(self.0.addr().get() as u64);
         self
     }
 

@@ -12,6 +12,7 @@ mod tests;
 pub use entry::{Content, Entry, MAX_INLINE};
 
 use super::value::Value;
+use crate::base::short;
 
 use crate::types::index::{self, Index, Position};
 use slab::Slab;
@@ -37,19 +38,6 @@ pub struct Table {
 unsafe fn hash_at(address: u64) -> u64 {
     // SAFETY: the caller's promise.
     index::hash(unsafe { Entry::at(address) }.key())
-}
-
-/// Compares short keys without a call to `memcmp`, which would cost more than the comparison.
-#[inline(always)]
-fn same_key(a: &[u8], b: &[u8]) -> bool {
-    match a.len() {
-        len if len != b.len() => false,
-        8..=16 => a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk(),
-        17..=32 => {
-            a.first_chunk::<16>() == b.first_chunk() && a.last_chunk::<16>() == b.last_chunk()
-        }
-        _ => a == b,
-    }
 }
 
 impl Default for Table {
@@ -91,17 +79,21 @@ impl Table {
         self.keys.prefetch(hash);
     }
 
-    /// Starts loading the entry that most likely has this hash.
-    #[inline]
-    pub fn prefetch_entry(&self, hash: u64) {
-        if let Some((_, address)) = self.keys.find(hash, |_| true) {
-            self.entry(address).prefetched();
-        }
+    /// Starts loading the entry that most likely has this hash, and says whether it holds a value.
+    #[inline(always)]
+    pub fn prefetch_entry(&self, hash: u64) -> bool {
+        self.keys.find(hash, |_| true).is_some_and(|(_, address)| entry::prefetch_at(address))
+    }
+
+    /// The value of that entry. Now and then it is another key's, so it is good only for prefetching.
+    #[inline(always)]
+    pub fn likely_value(&self, hash: u64) -> Option<&Value> {
+        self.entry(self.keys.find(hash, |_| true)?.1).stored()
     }
 
     #[inline(always)]
     fn find(&self, hash: u64, key: &[u8]) -> Option<(Position, u64)> {
-        self.keys.find(hash, |address| same_key(self.entry(address).key(), key))
+        self.keys.find(hash, |address| short::equal(self.entry(address).key(), key))
     }
 
     #[inline(always)]
@@ -220,7 +212,7 @@ impl<'a> Place<'a> {
                 (usage, *mark),
             );
             let position = match self.found {
-                Some((position, _)) if reused.is_some() => position,
+                Some((position, old)) if old == address => position,
                 Some((position, _)) => {
                     keys.replace(position, address);
                     position

@@ -5,7 +5,6 @@
 
 use super::grid::{self, LATITUDE, LONGITUDE, MAP_SCORES};
 use super::point::Point;
-use crate::base::cpu::Simd;
 
 /// The most members in a batch: a set of them is one `u64`, with bit `i` for member `i`.
 pub const CAPACITY: usize = 64;
@@ -84,36 +83,6 @@ pub fn members(mut set: u64) -> impl Iterator<Item = usize> {
         set &= set - 1;
         member % CAPACITY
     })
-}
-
-/// Runs `kernel`, which must be `#[inline(always)]`, compiled for the instructions of `simd`.
-#[inline(always)]
-#[allow(unsafe_code)]
-pub fn vectorised<T>(simd: Simd, kernel: impl FnOnce() -> T) -> T {
-    #[cfg(target_arch = "x86_64")]
-    {
-        use crate::base::cpu::Vectors;
-
-        #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
-        fn avx2<T>(kernel: impl FnOnce() -> T) -> T {
-            kernel()
-        }
-        #[target_feature(enable = "avx512f,avx512dq,avx512vl,bmi1,bmi2,popcnt")]
-        fn avx512<T>(kernel: impl FnOnce() -> T) -> T {
-            kernel()
-        }
-        match simd.vectors() {
-            // SAFETY: `simd` is proof that the processor has these instructions.
-            Vectors::Avx2 => return unsafe { avx2(kernel) },
-            // SAFETY: as above.
-            Vectors::Avx512 => return unsafe { avx512(kernel) },
-            Vectors::Scalar | Vectors::Neon => {}
-        }
-    }
-    // NEON is part of the baseline wherever it exists.
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = simd;
-    kernel()
 }
 
 /// One instruction, where `f64::min` spends three on NaNs that cannot occur.

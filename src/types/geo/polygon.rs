@@ -11,7 +11,7 @@
 
 use std::ops::ControlFlow;
 
-use super::batch::{self, Batch, lesser};
+use super::batch::{Batch, lesser};
 use super::gauge::Overlap;
 use super::grid::{LATITUDE, LONGITUDE, Rect};
 use super::point::Point;
@@ -98,8 +98,7 @@ impl Polygon {
         let bounds = points.fold(Rect::EMPTY, Rect::union).grown(CLEARANCE, CLEARANCE);
         let mut inside = if self.holds_north_pole { u64::MAX } else { 0 };
         let _ = self.visit_edges_over(bounds, &mut |edge| {
-            inside ^= batch::vectorised(
-                simd,
+            inside ^= simd.run(
                 #[inline(always)]
                 || edge.members_under(batch),
             );

@@ -263,8 +263,7 @@ impl Search<'_, '_> {
     /// Tests this many members from the cursor on, of a cell that lies as `known` says.
     fn scan(&mut self, mut members: usize, known: Overlap) {
         let Search { shape, simd, cursor, batch, hits, wanted, enough, .. } = self;
-        batch::vectorised(
-            *simd,
+        simd.run(
             #[inline(always)]
             || {
                 while members > 0 {

@@ -253,10 +253,9 @@ fn the_gauge_is_well_within_its_tolerance_and_the_same_on_every_processor() {
         let scores: Vec<f64> = world.set.iter().map(|(_, score)| score).collect();
         let gauge = Gauge::new(centre, 1e6, 1e6, 1e6);
         for scores in scores.chunks(61) {
-            let measure = |simd| {
+            let measure = |simd: Simd| {
                 let mut batch = Batch::new();
-                let sets = batch::vectorised(
-                    simd,
+                let sets = simd.run(
                     #[inline(always)]
                     || {
                         batch.load(scores);

@@ -62,13 +62,16 @@ impl Hash {
         self.0.iter()
     }
 
-    /// Starts loading the record of `field`.
+    /// Starts loading what a search for `field` reads first.
     #[inline]
     pub fn prefetch(&self, field: Item) {
-        match &self.0 {
-            Records::Table(table) => table.prefetch_present(field),
-            flat => flat.prefetch(field),
-        }
+        self.0.prefetch(field);
+    }
+
+    /// Starts loading what it reads next.
+    #[inline]
+    pub fn prefetch_record(&self, field: Item) {
+        self.0.prefetch_record(field);
     }
 
     /// Prepares for one command's write of this many `fields`.

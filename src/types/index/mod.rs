@@ -28,7 +28,7 @@ const CURSOR_SHIFT: u32 = 16;
 const MERGE_LEN: usize = MAX_LEN / 3;
 
 /// The hash of a key, field or member. It is seeded afresh in each process.
-#[inline]
+#[inline(always)]
 pub fn hash(bytes: &[u8]) -> u64 {
     static SEED: LazyLock<ahash::RandomState> = LazyLock::new(ahash::RandomState::new);
     let mut hasher = SEED.build_hasher();

@@ -364,7 +364,7 @@ impl Chain {
         let mut bytes = 0;
         for page in &self.pages {
             assert!((1..=PAGE_BLOCKS).contains(&page.shared.len()));
-            assert_eq!(page.len, page.shared.iter().map(|block| block.len).sum());
+            assert_eq!(page.len, page.shared.iter().map(|block| block.len).sum::<usize>());
             for block in page.shared.iter() {
                 assert!(block.len > 0 && block.len == block.shared.len());
                 bytes += block.shared.bytes();

@@ -143,6 +143,14 @@ impl Set {
         }
     }
 
+    /// Starts loading what the search reads next.
+    #[inline]
+    pub fn prefetch_record(&self, member: Item) {
+        if let Form::Records(records) = &self.0 {
+            records.prefetch_record(member);
+        }
+    }
+
     /// Adds the members that one command names, and counts the new ones.
     #[inline]
     pub fn insert_all<'a>(

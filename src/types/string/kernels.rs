@@ -58,36 +58,11 @@ macro_rules! block {
 mod x86 {
     use std::arch::x86_64::*;
 
-    #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
-    pub fn avx2<R>(kernel: impl FnOnce() -> R) -> R {
-        kernel()
-    }
-
-    #[target_feature(enable = "bmi1,bmi2,lzcnt,popcnt,avx512bw,avx512dq,avx512vl,avx512vpopcntdq")]
-    pub fn avx512<R>(kernel: impl FnOnce() -> R) -> R {
-        kernel()
-    }
-
     block!(Avx2Block, __m256i, _mm256_and_si256, _mm256_or_si256, _mm256_xor_si256);
     block!(Avx512Block, __m512i, _mm512_and_si512, _mm512_or_si512, _mm512_xor_si512);
 }
 
 block!(BaselineBlock, wide::u64x2, BitAnd::bitand, BitOr::bitor, BitXor::bitxor);
-
-/// Runs `kernel` compiled for the instructions of `simd`. It must be `#[inline(always)]`, and so
-/// must all that it calls.
-#[inline(always)]
-fn vectorised<R>(simd: Simd, kernel: impl FnOnce() -> R) -> R {
-    match simd.vectors() {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: `simd` is proof that the processor has these instructions.
-        Vectors::Avx512 => unsafe { x86::avx512(kernel) },
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: as above.
-        Vectors::Avx2 => unsafe { x86::avx2(kernel) },
-        _ => kernel(),
-    }
-}
 
 /// How far ahead of its loads a kernel prefetches. Pages mostly lie side by side, so this also
 /// reaches into the next one, where the processor's own prefetcher would start afresh.
@@ -134,8 +109,7 @@ fn count_words(bytes: &[u8]) -> u64 {
 /// The number of set bits.
 #[inline]
 pub fn count(simd: Simd, bytes: &[u8]) -> u64 {
-    vectorised(
-        simd,
+    simd.run(
         #[inline(always)]
         || count_words(bytes),
     )
@@ -148,8 +122,7 @@ pub const GROUP_BYTES: usize = 64 * 8;
 /// may be short.
 #[inline]
 pub fn busy_words(simd: Simd, group: &[u8], idle: u8) -> u64 {
-    vectorised(
-        simd,
+    simd.run(
         #[inline(always)]
         || {
             let idle_word = u64::from_ne_bytes([idle; 8]);
@@ -171,21 +144,15 @@ pub fn busy_words(simd: Simd, group: &[u8], idle: u8) -> u64 {
 pub fn combine(simd: Simd, op: Op, sources: &[&[u8]], out: &mut [u8]) -> u64 {
     match simd.vectors() {
         #[cfg(target_arch = "x86_64")]
-        // SAFETY: `simd` is proof that the processor has these instructions.
-        Vectors::Avx512 => unsafe {
-            x86::avx512(
-                #[inline(always)]
-                || combine_as::<x86::Avx512Block>(op, sources, out),
-            )
-        },
+        Vectors::Avx512 => simd.run(
+            #[inline(always)]
+            || combine_as::<x86::Avx512Block>(op, sources, out),
+        ),
         #[cfg(target_arch = "x86_64")]
-        // SAFETY: as above.
-        Vectors::Avx2 => unsafe {
-            x86::avx2(
-                #[inline(always)]
-                || combine_as::<x86::Avx2Block>(op, sources, out),
-            )
-        },
+        Vectors::Avx2 => simd.run(
+            #[inline(always)]
+            || combine_as::<x86::Avx2Block>(op, sources, out),
+        ),
         _ => combine_as::<BaselineBlock>(op, sources, out),
     }
 }

@@ -156,6 +156,14 @@ impl SortedSet {
         }
     }
 
+    /// Starts loading what the search reads next.
+    #[inline]
+    pub fn prefetch_entry(&self, member: &[u8]) {
+        if let Form::Skiplist(list) = &self.0 {
+            list.prefetch_block(member);
+        }
+    }
+
     /// Starts loading a flat set.
     #[inline]
     pub fn prefetch_flat(&self) {

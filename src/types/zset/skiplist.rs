@@ -147,6 +147,14 @@ impl Skiplist {
         self.index.prefetch(index::hash(member));
     }
 
+    /// Starts loading the block of `member`, once its bucket has arrived.
+    #[inline]
+    pub fn prefetch_block(&self, member: &[u8]) {
+        if let Some((_, payload)) = self.index.find(index::hash(member), |_| true) {
+            self.blocks[Address::from_payload(payload).block].prefetch(WHOLE);
+        }
+    }
+
     pub fn score(&self, member: &[u8]) -> Option<f64> {
         self.find(member, index::hash(member)).map(|found| found.score)
     }

@@ -130,6 +130,14 @@ impl Records {
         }
     }
 
+    /// Starts loading what the search reads next.
+    #[inline]
+    pub fn prefetch_record(&self, key: Item) {
+        if let Records::Table(table) = self {
+            table.prefetch_present(key);
+        }
+    }
+
     /// A record chosen uniformly.
     pub fn random(&self, rng: &mut fastrand::Rng) -> Option<Record<'_>> {
         match self {
