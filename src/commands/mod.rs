@@ -26,7 +26,7 @@ mod zset;
 pub use args::{Args, Keyword};
 pub use context::{Context, Effects, Timeout, Wait};
 pub use error::{Error, QUOTED_BYTES, Result};
-pub use keys::db_index;
+pub use keys::{db_index, encoding_of};
 pub use table::{Command, Flags, KeyUse, Keys, Spec};
 
 /// Some rows of the table, with their group in COMMAND DOCS and their ACL categories beyond

@@ -70,6 +70,8 @@ pub struct Keyspace {
     books: Books,
     misses: RefCell<Vec<Miss>>,
     pool: eviction::Pool,
+    /// FLUSHALL has run, and the snapshot on disk has yet to follow.
+    pub emptied: bool,
 }
 
 #[inline(always)]
@@ -264,6 +266,12 @@ impl Keyspace {
         self.books.wrote(What::Flushed, b"", Events::empty(), "");
     }
 
+    /// Replaces all data with that of `other`, which has as many databases.
+    pub fn adopt(&mut self, other: Keyspace) {
+        (0..self.dbs.len()).for_each(|db| self.in_db(db, |keyspace| keyspace.flush(true)));
+        self.dbs = other.dbs;
+    }
+
     pub fn swap(&mut self, a: usize, b: usize) {
         self.dbs.swap(a, b);
         for db in [a, b] {
@@ -291,6 +299,7 @@ impl Keyspace {
             books: Books::default(),
             misses: RefCell::default(),
             pool: eviction::Pool::default(),
+            emptied: false,
         };
         keyspace.configure(config);
         keyspace

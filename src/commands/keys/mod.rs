@@ -5,6 +5,8 @@ mod listing;
 mod moving;
 mod object;
 
+pub use object::encoding_of;
+
 use super::table::{READ_FAST, WRITE, WRITE_FAST};
 use super::{Args, Command, Context, Error, Flags, KeyUse, Keys, Result};
 use crate::keyspace::{Among, Keyspace};
@@ -71,7 +73,7 @@ fn flushdb(ctx: &mut Context, args: Args) -> Result {
 }
 
 fn flushall(ctx: &mut Context, args: Args) -> Result {
-    flush(ctx, args, 0..ctx.db.dbs().len())
+    flush(ctx, args, 0..ctx.db.dbs().len()).map(|()| ctx.db.emptied = true)
 }
 
 fn flush(ctx: &mut Context, mut args: Args, dbs: std::ops::Range<usize>) -> Result {
