@@ -40,7 +40,11 @@ impl Request {
 
     #[inline(always)]
     fn load_entry(&mut self, db: &Db) {
-        self.hash = self.hash.filter(|&hash| db.table.prefetch_entry(hash));
+        if let Some(hash) = self.hash
+            && !db.table.prefetch_entry(hash)
+        {
+            self.hash = None;
+        }
     }
 
     #[inline(always)]

@@ -173,10 +173,15 @@ impl<'a> StringGuard<'a> {
 
     /// Gives a missing or inline string the length `len`, or moves it to the heap, where it can
     /// be given that length.
+    #[inline(always)]
     fn make_room(&mut self, len: usize) {
-        if self.0.slot.entry().is_some_and(|entry| entry.stored().is_some()) {
-            return;
+        let is_on_heap = self.0.slot.entry().is_some_and(|entry| entry.stored().is_some());
+        if !is_on_heap && !self.0.slot.place.resize_in_place(len) {
+            self.rebuild(len);
         }
+    }
+
+    fn rebuild(&mut self, len: usize) {
         self.0.is_new |= !self.0.slot.exists();
         let old = self.view().map(StrRef::to_bytes).unwrap_or_default();
         let mut bytes = [0; MAX_INLINE];

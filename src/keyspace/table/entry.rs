@@ -246,6 +246,24 @@ impl<'a> Entry<'a> {
         self
     }
 
+    /// # Safety
+    /// Nothing borrows the inline string.
+    #[inline(always)]
+    pub(super) unsafe fn resize_in_place(self, len: usize) -> bool {
+        let fits = len <= MAX_INLINE
+            && size_for(self.key_part().len(), self.has_deadline(), Some(len)) == self.size();
+        let Some(old) = self.content_part().ok().filter(|_| fits) else { return false };
+        // SAFETY: an entry of this size has room for `len` bytes.
+        unsafe {
+            short::copy(
+                &[0; ALIGN][..len.saturating_sub(old.len())],
+                old.cast::<u8>().add(old.len()).as_ptr(),
+            );
+            self.0.add(4).write(len as u8);
+        }
+        true
+    }
+
     pub fn is_edited(self) -> bool {
         self.flags() & EDITED != 0
     }

@@ -228,6 +228,13 @@ impl<'a> Place<'a> {
         }
     }
 
+    /// Cuts or zero-pads the inline string if its entry keeps its size that way, and says whether it did.
+    #[inline(always)]
+    pub fn resize_in_place(&mut self, len: usize) -> bool {
+        // SAFETY: `self` has the table to itself, so no reference covers the string.
+        self.entry().is_some_and(|entry| unsafe { entry.resize_in_place(len) })
+    }
+
     /// Removes the entry, and returns its value unless that was inline.
     pub fn remove(&mut self) -> Option<Value> {
         let (position, address) = self.found.take()?;

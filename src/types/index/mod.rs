@@ -70,7 +70,9 @@ impl Index {
         let (depth, each) = (count.ilog2() as u8, capacity / count as usize);
         Index {
             directory: (0..count).collect(),
-            segments: (0..count).map(|prefix| Segment::build(prefix, depth, &[], each)).collect(),
+            segments: (0..count)
+                .map(|prefix| Segment::build(prefix, depth, [].into_iter(), each))
+                .collect(),
             len: 0,
             deepest: count,
             depth,
@@ -179,10 +181,10 @@ impl Index {
 
     fn resize(&mut self, id: usize) {
         let segment = &self.segments[id];
-        let mut items = Vec::with_capacity(segment.len());
-        segment.items().for_each(|item| items.push(item));
+        // A small segment takes larger steps: its spare room is little, and its steps come often.
+        let capacity = segment.len() + 1 + (segment.len() / 16).max(segment.len().min(128) / 2);
         self.segments[id] =
-            Segment::build(segment.prefix, segment.depth, &items, 1 + items.len() / 16);
+            Segment::build(segment.prefix, segment.depth, segment.items(), capacity);
     }
 
     #[cold]
@@ -208,8 +210,16 @@ impl Index {
         if depth == self.depth {
             self.deepest += 2;
         }
-        self.segments[id] = Segment::build(prefix, depth, &halves[0], 16);
-        self.segments.push(Segment::build(prefix | 1, depth, &halves[1], 16));
+        let [low, high] = [0, 1].map(|bit| {
+            Segment::build(
+                prefix | bit as u32,
+                depth,
+                halves[bit].iter().copied(),
+                halves[bit].len() + 16,
+            )
+        });
+        self.segments[id] = low;
+        self.segments.push(high);
         self.enter(self.segments.len() - 1);
     }
 
@@ -242,7 +252,8 @@ impl Index {
             items.extend(half.items().map(|(tag, payload)| ((top | tag >> 1).max(1), payload)));
         }
         let Segment { prefix, depth, .. } = self.segments.swap_remove(gone);
-        self.segments[kept] = Segment::build(prefix >> 1, depth - 1, &items, items.len() / 4);
+        self.segments[kept] =
+            Segment::build(prefix >> 1, depth - 1, items.iter().copied(), items.len() * 5 / 4);
         self.enter(kept);
         if gone < self.segments.len() {
             self.enter(gone);

@@ -50,8 +50,14 @@ impl Bucket {
         self.low[slot] = payload as u32;
     }
 
+    #[inline(always)]
     fn items(&self) -> impl Iterator<Item = (u16, u64)> {
-        (0..SLOTS).filter(|&slot| self.tags[slot] != 0).map(|at| (self.tags[at], self.payload(at)))
+        let mut used = !self.matching(0) & ((1 << SLOTS) - 1);
+        (0..used.count_ones()).map(move |_| {
+            let slot = lowest(used);
+            used &= used - 1;
+            (self.tags[slot], self.payload(slot))
+        })
     }
 }
 
@@ -93,16 +99,28 @@ pub struct Segment {
 }
 
 impl Segment {
-    /// A segment of `items`, with room for `spare` more.
-    pub fn build(prefix: u32, depth: u8, items: &[(u16, u64)], spare: usize) -> Segment {
-        let wanted = (items.len() + spare).min(MAX_LEN);
-        let size = SIZES[SIZES.partition_point(|&size| limit(size) < wanted)];
+    /// A segment of `items`, with room for `capacity` in all.
+    pub fn build(
+        prefix: u32,
+        depth: u8,
+        items: impl Iterator<Item = (u16, u64)>,
+        capacity: usize,
+    ) -> Segment {
+        let size = SIZES[SIZES.partition_point(|&size| limit(size) < capacity.min(MAX_LEN))];
         let buckets = std::iter::repeat_n(Bucket::default(), size).collect();
-        let mut segment = Segment { buckets, prefix, len: items.len() as u16, depth };
-        let buckets = segment.buckets_mut();
-        for &(tag, payload) in items {
-            place(buckets, tag, payload);
-        }
+        let mut segment = Segment { buckets, prefix, len: 0, depth };
+        // Counting is quicker than searching tags that were only just stored.
+        let (buckets, mut filled, mut len) = (segment.buckets_mut(), [0u8; MAX_SLOTS / SLOTS], 0);
+        items.for_each(|(tag, payload)| {
+            let mut at = home(tag, size);
+            while usize::from(filled[at]) == SLOTS {
+                at = next(at, size);
+            }
+            buckets[at].set(filled[at].into(), tag, payload);
+            filled[at] += 1;
+            len += 1;
+        });
+        segment.len = len;
         segment
     }
 

@@ -33,7 +33,7 @@ const MIN_FULL_PAGE_BYTES: usize = 4 << 10;
 const MAX_PAGE_BYTES: usize = 1 << OFFSET_BITS;
 const MAX_SHARING_RECORD_BYTES: usize = MAX_PAGE_BYTES / PAGE_RECORDS;
 
-/// A page may have holes of a quarter of its live bytes, and this many more for each record.
+/// A page may have holes of half of its live bytes, and this many more for each record.
 /// Moving a record costs about the same at any size, so short ones are moved less eagerly.
 const HOLE_BYTES_PER_RECORD: usize = 12;
 
@@ -68,7 +68,7 @@ impl Page {
 
     fn is_sparse(&self) -> bool {
         let (holes, records) = (usize::from(self.hole_bytes), usize::from(self.records));
-        holes > (self.used as usize - holes) / 4 + records * HOLE_BYTES_PER_RECORD
+        holes > (self.used as usize - holes) / 2 + records * HOLE_BYTES_PER_RECORD
     }
 }
 
@@ -298,10 +298,10 @@ impl Pages {
     fn grow(&mut self, id: u32, min_bytes: usize) {
         let block_bytes = size_class(min_bytes + ARC_HEADER_BYTES);
         let page = self.page_mut(id);
-        let mut block = vec![0; block_bytes - ARC_HEADER_BYTES];
-        block[..page.run().len()].copy_from_slice(page.run());
+        let mut block: Arc<[u8]> = repeat_n(0, block_bytes - ARC_HEADER_BYTES).collect();
+        unshare(&mut block)[..page.run().len()].copy_from_slice(page.run());
         let old_bytes = page.heap_bytes();
-        page.bytes = Some(block.into());
+        page.bytes = Some(block);
         self.block_bytes += block_bytes - old_bytes;
     }
 
