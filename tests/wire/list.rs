@@ -253,3 +253,15 @@ fn sort_orders_text_by_all_its_bytes() {
     let page = c.run("SORT l ALPHA DESC LIMIT 100 50");
     assert!(page.items().iter().map(|item| item.bytes()).eq(texts.iter().rev().skip(100).take(50)));
 }
+
+/// Redis keeps only the low 32 bits of the index, and overwrites the element they point at.
+#[test]
+fn lset_refuses_an_index_past_32_bits() {
+    let server = Server::start();
+    let mut c = server.client();
+    c.ok("RPUSH l a b");
+    for index in [1 << 32, i64::MAX, i64::MIN] {
+        c.check(cmd!["LSET", "l", index, "x"], "-ERR index out of range");
+    }
+    c.check("LRANGE l 0 -1", "['a', 'b']");
+}

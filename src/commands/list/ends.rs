@@ -1,9 +1,8 @@
 //! Pushing and popping, with and without waiting.
 
-use super::{
-    ENDS, limit, pop_event, prefetch_back, prefetch_front, push_event, reply_elements, reply_item,
-};
+use super::{ENDS, limit, pop_event, prefetch_back, prefetch_front, push_event, reply_elements};
 use crate::commands::common::{MultiPop, timeout_seconds};
+use crate::commands::hash::listing::write_item;
 use crate::commands::table::{GROW_FAST, WRITE, WRITE_FAST};
 use crate::commands::{Args, Command, Context, Error, Flags, KeyUse, Keys, Result};
 use crate::keyspace::Type;
@@ -85,7 +84,7 @@ fn push_if_exists(cx: &mut Context, mut args: Args, end: End) -> Result {
 
 #[inline(always)]
 fn pop_one(reply: &mut Reply, list: &mut List, end: End, limit: ListLimit) {
-    reply_item(reply, list.outermost(end));
+    write_item(reply, list.outermost(end));
     list.discard(end, 1, limit);
 }
 

@@ -1,7 +1,8 @@
 //! Reading and changing a list by position or by value.
 
-use super::{limit, prefetch_front, reply_elements, reply_item};
+use super::{limit, prefetch_front, reply_elements};
 use crate::commands::common::rank_range;
+use crate::commands::hash::listing::write_or_null;
 use crate::commands::table::{GROW, READ, READ_FAST, WRITE};
 use crate::commands::{Args, Command, Context, Error, KeyUse, Result};
 use crate::types::list::{End, List};
@@ -69,10 +70,7 @@ fn lindex(cx: &mut Context, mut args: Args) -> Result {
         Some(list) => position(list, args.int()?).and_then(|at| list.walk(End::Front, at).next()),
         None => None,
     };
-    match item {
-        Some(item) => reply_item(cx.reply, item),
-        None => cx.reply.null(),
-    }
+    write_or_null(cx.reply, item);
     Ok(())
 }
 

@@ -4,11 +4,11 @@ mod ends;
 mod inside;
 mod moving;
 
+use super::hash::listing::write_item;
 use super::{Command, Context};
 use crate::keyspace::ValueRef;
 use crate::protocol::Reply;
 use crate::types::list::{End, ListLimit, Walk};
-use crate::types::packed::Item;
 
 pub const COMMANDS: &[&[Command]] = &[ends::COMMANDS, moving::COMMANDS, inside::COMMANDS];
 
@@ -39,18 +39,10 @@ fn prefetch_back(value: ValueRef, _: &[&[u8]]) {
     }
 }
 
-#[inline(always)]
-pub(super) fn reply_item(reply: &mut Reply, item: Item) {
-    match item {
-        Item::Text(text) => reply.bulk(text),
-        Item::Int(number) => reply.bulk_int(number),
-    }
-}
-
 /// Writes an array of the first `count` elements of a walk that has that many.
 fn reply_elements(reply: &mut Reply, walk: Walk, count: usize) {
     reply.array(count);
     for item in walk.take(count) {
-        reply_item(reply, item);
+        write_item(reply, item);
     }
 }

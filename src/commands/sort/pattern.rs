@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use crate::base::number::parse_f64;
+use crate::commands::hash::listing::write_item;
 use crate::keyspace::{Keyspace, ValueRef};
 use crate::protocol::Reply;
 use crate::types::packed::Item;
@@ -115,7 +116,7 @@ impl<'a> Found<'a> {
     pub fn reply(self, reply: &mut Reply) {
         match self {
             Found::Nothing => reply.null(),
-            Found::Item(item) => crate::commands::list::reply_item(reply, item),
+            Found::Item(item) => write_item(reply, item),
             Found::Scattered(string) => {
                 reply.bulk_with(string.len(), |out| string.append_to(0..string.len(), out));
             }
