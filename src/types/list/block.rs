@@ -13,7 +13,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::End;
-use super::entry::{Entries, Entry, same};
+use super::entry::{Entries, Entry, LONG_SEEK, same};
 use crate::base::cpu::prefetch;
 use crate::types::packed::{Buffer, Item};
 
@@ -131,13 +131,28 @@ impl Block {
         entries.from.pick(self.bytes() - unread, unread)
     }
 
+    /// Asks for all the cache lines on the way at once, instead of missing them one by one.
+    #[inline(always)]
+    fn seek_from(&self, from: End, count: usize) -> Entries<'_> {
+        const LINE_BYTES: usize = 64;
+        let entries = self.entries(from);
+        if count >= LONG_SEEK {
+            for passed in (0..self.bytes() * count / self.len()).step_by(LINE_BYTES) {
+                prefetch(
+                    entries.rest.as_ptr().wrapping_add(from.pick(passed, self.bytes() - passed)),
+                );
+            }
+        }
+        entries.passing(count)
+    }
+
     /// The seam before the element at `index`, found from the nearer end.
     fn seek(&self, index: usize) -> Seam {
         if index <= self.len() / 2 {
-            let entries = self.entries(End::Front).passing(index);
+            let entries = self.seek_from(End::Front, index);
             Seam { offset: self.offset_of(&entries), tag_before: entries.tag_passed }
         } else {
-            let entries = self.entries(End::Back).passing(self.len() - index);
+            let entries = self.seek_from(End::Back, self.len() - index);
             let offset = self.offset_of(&entries);
             Seam { offset, tag_before: entries.rest[offset] ^ entries.tag_passed }
         }

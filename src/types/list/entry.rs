@@ -23,6 +23,9 @@ use crate::types::packed::Item;
 const MEDIUM_TEXT: u8 = 246;
 const LONG_TEXT: u8 = 247;
 
+/// From this many entries on, a seek is worth setting up.
+pub const LONG_SEEK: usize = 8;
+
 /// An element that is ready to be written.
 #[derive(Clone, Copy)]
 pub struct Entry<'a> {
@@ -141,11 +144,28 @@ impl<'a> Entries<'a> {
 
     /// Passes `count` entries, which must exist.
     #[inline(always)]
-    pub fn passing(mut self, count: usize) -> Entries<'a> {
+    pub fn passing(mut self, mut count: usize) -> Entries<'a> {
+        if count >= LONG_SEEK {
+            count -= self.pass_alike(count);
+        }
         for _ in 0..count {
             self.step();
         }
         self
+    }
+
+    /// Passes up to `most` entries, as long as they are of one size, and says how many. A zero
+    /// link repeats the tag, so no load here waits for the one before it.
+    #[inline(always)]
+    fn pass_alike(&mut self, most: usize) -> usize {
+        let (rest, stride) = (self.rest, 1 + self.step().len());
+        if matches!(self.tag_passed, MEDIUM_TEXT | LONG_TEXT) {
+            return 1;
+        }
+        let link = |passed: usize| rest[self.from.pick(passed, rest.len() - 1 - passed)];
+        let count = (1..most).find(|count| link(count * stride) != 0).unwrap_or(most);
+        self.rest = self.from.pick(&rest[count * stride..], &rest[..rest.len() - count * stride]);
+        count
     }
 }
 

@@ -83,6 +83,17 @@ fn agrees_with_a_deque_and_leaves_snapshots_alone() {
 }
 
 #[test]
+fn seeks_through_runs_of_equal_size() {
+    for width in [0, 3, 16, 245, 246] {
+        let sized = |n: usize| vec![n as u8 | 0x80; width + usize::from(n % 50 == 49)];
+        let model: Model = (0..700).map(sized).collect();
+        let items = model.iter().map(|element| Item::new(element));
+        let list = List::from_items(items, ListLimit::from_setting(-2));
+        (0..700).for_each(|skip| assert_walks_agree(&list, &model, skip, 2, width as u64));
+    }
+}
+
+#[test]
 fn a_queue_stays_in_order_and_in_bounded_memory() {
     for (len, setting) in [(1, -2), (100, -2), (15_000, -5), (20_000, -2)] {
         for end in [End::Front, End::Back] {
