@@ -4,7 +4,10 @@
 mod support;
 
 mod comparison;
+mod dump;
 mod geonames;
 mod hll;
+mod persistence;
 mod random;
 mod recordings;
+mod scripting;

@@ -3,11 +3,14 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod access;
 mod benchmark;
 mod bitmap;
 mod bloom;
 mod cases;
+mod config;
 mod connection;
+mod dump;
 mod eviction;
 mod geo;
 mod hash;
@@ -15,11 +18,15 @@ mod hll;
 mod keys;
 mod list;
 mod notation;
+mod ops;
+mod persistence;
 mod pubsub;
+mod scripting;
 mod server;
 mod set;
 mod sort;
 mod stream;
 mod string;
+mod tls;
 mod transactions;
 mod zset;

@@ -14,11 +14,14 @@ mod hash;
 mod hll;
 mod keys;
 mod list;
+mod persistence;
 mod pubsub;
+mod scripting;
 mod set;
 mod sort;
 mod stream;
 mod string;
+mod tls;
 mod transactions;
 mod zset;
 
@@ -40,6 +43,9 @@ pub fn all() -> Vec<Dataset> {
         keys::datasets,
         transactions::datasets,
         pubsub::datasets,
+        persistence::datasets,
+        scripting::datasets,
+        tls::datasets,
     ];
     families.into_iter().flat_map(|datasets| datasets()).collect()
 }

@@ -1,0 +1,7 @@
+//! Workloads.
+
+use crate::workload::Dataset;
+
+pub fn datasets() -> Vec<Dataset> {
+    Vec::new()
+}
