@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::{Arg, Command, value_parser};
 use tessera_server::base::memory::CountingAllocator;
-use tessera_server::config::{self, SETTINGS};
+use tessera_server::config::{self, Config, SETTINGS};
 use tessera_server::server;
 
 #[global_allocator]
@@ -32,17 +32,27 @@ fn main() -> ExitCode {
             Arg::new("settings")
                 .num_args(0..)
                 .allow_hyphen_values(true)
+                .trailing_var_arg(true)
                 .value_parser(value_parser!(OsString))
                 .hide(true),
         )
         .get_matches();
     let arguments: Vec<OsString> =
         matches.get_many("settings").unwrap_or_default().cloned().collect();
-    match config::load(&arguments).and_then(server::run) {
+    match config::load(&arguments).and_then(serve) {
         Ok(()) => ExitCode::SUCCESS,
         Err(reason) => {
             eprintln!("tessera-server: {reason}");
             ExitCode::FAILURE
         }
     }
+}
+
+fn serve(config: Config) -> Result<(), String> {
+    let logs_to_file = !config.logfile.as_os_str().is_empty();
+    server::run(config).inspect_err(|reason| {
+        if logs_to_file {
+            tracing::error!("{reason}");
+        }
+    })
 }

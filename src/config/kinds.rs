@@ -13,6 +13,16 @@ pub trait Kind<T> {
     fn parse(&self, words: &[Vec<u8>], old: &T) -> Result<T, String>;
 
     fn render(&self, value: &T) -> Vec<u8>;
+
+    /// The directives that give this value in a file.
+    fn lines(&self, value: &T) -> Lines {
+        let text = self.render(value);
+        vec![if Self::SHAPE == Shape::Word { vec![text] } else { spaced(&text) }]
+    }
+}
+
+pub fn spaced(text: &[u8]) -> Vec<Vec<u8>> {
+    text.split(|&byte| byte == b' ').map(Vec::from).collect()
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,6 +31,9 @@ pub enum Shape {
     List,
     /// A list that each further directive adds to, and that an empty one clears.
     Growing,
+    /// A growing list of whole lines. They hold passwords and secret names, so CONFIG GET leaves
+    /// them out.
+    Repeated,
 }
 
 pub const fn shape<T, K: Kind<T>>(_: &K) -> Shape {
@@ -163,15 +176,18 @@ pub type Lines = Vec<Vec<Vec<u8>>>;
 pub struct EachLine;
 
 impl Kind<Lines> for EachLine {
-    const SHAPE: Shape = Shape::Growing;
+    const SHAPE: Shape = Shape::Repeated;
 
     fn parse(&self, words: &[Vec<u8>], old: &Lines) -> Result<Lines, String> {
         Ok(if words.is_empty() { Vec::new() } else { [&old[..], &[words.to_vec()]].concat() })
     }
 
-    /// They hold passwords and secret names.
     fn render(&self, _: &Lines) -> Vec<u8> {
         Vec::new()
+    }
+
+    fn lines(&self, value: &Lines) -> Lines {
+        value.clone()
     }
 }
 
@@ -181,8 +197,9 @@ impl Kind<Vec<String>> for WordList {
     const SHAPE: Shape = Shape::List;
 
     fn parse(&self, words: &[Vec<u8>], _: &Vec<String>) -> Result<Vec<String>, String> {
-        let text = |word: &Vec<u8>| String::from_utf8(word.clone()).map_err(|e| e.to_string());
-        words.iter().map(text).collect()
+        let is_plain = |word: &String| !word.is_empty() && !word.contains([' ', '#', '"', '\'']);
+        let text = |word: &Vec<u8>| String::from_utf8(word.clone()).ok().filter(is_plain);
+        words.iter().map(text).collect::<Option<_>>().ok_or("arguments must be plain words".into())
     }
 
     fn render(&self, value: &Vec<String>) -> Vec<u8> {

@@ -1,89 +1,157 @@
 //! Reading settings from a file and from flags, in redis-server's syntax.
+//!
+//! No message quotes a value, as any value may be a password in the wrong place.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
+use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::{Config, SETTINGS, Setting};
+use super::foreign::Foreign;
+use super::{Config, Directive, SETTINGS, Setting, WRONG_COUNT, file};
 use crate::base::words;
 
 const MAX_INCLUDE_DEPTH: usize = 16;
+/// An unknown word further than this from every directive is not a typo, and may be a secret.
+const MAX_TYPO_EDITS: usize = 3;
 
 /// One line that says where a setting is wrong, and why.
 pub type LoadError = String;
 
 #[derive(Default)]
-struct Loading {
-    config: Config,
+pub(super) struct Loading {
+    pub config: Config,
+    /// The directives that `include`d files gave.
+    pub included: Vec<&'static str>,
     /// The settings that have been given, and so no longer hold their defaults.
     given: Vec<&'static str>,
+    depth: usize,
 }
 
-/// Reads `[file] [--directive value ...]`. Flags win over the file.
+/// Reads `[file] [--directive value ...]`, where `-` is standard input. Later ones win.
 pub fn load(arguments: &[OsString]) -> Result<Config, LoadError> {
-    let mut loading = Loading::default();
-    let is_flag = |argument: &OsString| argument.as_bytes().starts_with(b"--");
-    for group in arguments.chunk_by(|_, next| !is_flag(next)) {
-        if let Some(flag) = group[0].as_bytes().strip_prefix(b"--") {
-            let values = group[1..].iter().map(|value| value.as_bytes());
-            let mut words: Vec<_> =
-                flag.splitn(2, |&b| b == b'=').chain(values).map(Vec::from).collect();
-            if words.len() == 1 {
-                words.push(Vec::new());
-            }
-            apply(&mut loading, &words, 0)
-                .map_err(|why| format!("--{}: {why}", words[0].escape_ascii()))?;
-        } else if let [file] = group {
-            read_file(&mut loading, file.as_ref(), 0)?;
-            loading.config.file = std::path::absolute(file).ok();
+    let mut loading = Loading::new(std::env::current_dir().unwrap_or_default());
+    let mut rest = arguments;
+    while let [first, later @ ..] = rest {
+        let place = arguments.len() - later.len();
+        rest = later;
+        if let Some(flag) = first.as_bytes().strip_prefix(b"--") {
+            let words = flag_words(flag, &mut rest).ok_or("a flag has unbalanced quotes")?;
+            let name = name_in(&words[0]);
+            loading.apply(&words).map_err(|why| format!("--{name}: {why}"))?;
+        } else if first == "-" {
+            let text = io::read_to_string(io::stdin())
+                .map_err(|error| format!("cannot read standard input: {error}"))?;
+            loading.read(Path::new("standard input"), text.as_bytes())?;
+        } else if place == 1 {
+            loading.read(first.as_ref(), &file::read(first.as_ref())?)?;
+            loading.config.file = std::path::absolute(first).ok();
         } else {
-            return Err(format!(
-                "{:?} is neither the configuration file nor a --directive",
-                group[1]
-            ));
+            return Err(format!("argument {place} is neither the first file nor a --directive"));
         }
     }
     Ok(loading.config)
 }
 
-fn read_file(loading: &mut Loading, path: &Path, depth: usize) -> Result<(), LoadError> {
-    let name = path.as_os_str().as_bytes().escape_ascii();
-    let text = std::fs::read(path).map_err(|error| format!("cannot read {name}: {error}"))?;
-    if text.contains(&0) {
-        return Err(format!("{name} holds NUL bytes, as UTF-16 does: save it as UTF-8"));
-    }
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
-    let line_end = if text.contains(&b'\n') { b'\n' } else { b'\r' };
-    for (number, line) in (1..).zip(text.split(|&byte| byte == line_end).map(<[u8]>::trim_ascii)) {
-        if line.is_empty() || line.starts_with(b"#") {
-            continue;
+/// A flag's name and its values, which it takes from `rest`.
+fn flag_words(flag: &[u8], rest: &mut &[OsString]) -> Option<Vec<Vec<u8>>> {
+    let mut words = match flag.iter().find(|byte| b"= ".contains(byte)) {
+        Some(b' ') if !flag.starts_with(b" ") => words::split(flag)?,
+        _ => flag.splitn(2, |&byte| byte == b'=').map(Vec::from).collect(),
+    };
+    let is_save = flag.eq_ignore_ascii_case(b"save");
+    while let [next, later @ ..] = rest {
+        // A first value may look like a flag. Otherwise a password that starts with dashes, or
+        // an unset shell variable, would leave the server open.
+        let needs_value = words.len() == 1 && !is_save;
+        if !needs_value && (next.as_bytes().starts_with(b"--") || next == "-") {
+            break;
         }
-        let words =
-            words::split(line).ok_or_else(|| format!("{name}:{number}: unbalanced quotes"))?;
-        apply(loading, &words, depth)
-            .map_err(|why| format!("{name}:{number}: {}: {why}", words[0].escape_ascii()))?;
+        words.push(next.as_bytes().into());
+        *rest = later;
     }
-    Ok(())
+    if is_save && words.len() == 1 {
+        words.push(Vec::new());
+    }
+    Some(words)
 }
 
-fn apply(loading: &mut Loading, words: &[Vec<u8>], depth: usize) -> Result<(), String> {
-    let (directive, values) = (words[0].to_ascii_lowercase(), &words[1..]);
-    match (&directive[..], values) {
-        (b"include", _) if depth == MAX_INCLUDE_DEPTH => Err("files include each other".into()),
-        (b"include", [path]) => read_file(loading, OsStr::from_bytes(path).as_ref(), depth + 1),
-        _ => {
-            let setting = Setting::find(&directive).ok_or_else(|| unknown(&directive))?;
-            let take =
-                if loading.given.contains(&setting.name) { Setting::add } else { Setting::set };
-            loading.given.push(setting.name);
-            take(setting, &mut loading.config, values)
+impl Loading {
+    pub fn new(started_in: PathBuf) -> Loading {
+        Loading { config: Config { started_in, ..Config::default() }, ..Loading::default() }
+    }
+
+    pub fn read(&mut self, path: &Path, text: &[u8]) -> Result<(), LoadError> {
+        for (number, line) in file::numbered(text) {
+            self.read_line(line).map_err(|why| format!("{}:{number}: {why}", file::shown(path)))?;
         }
+        Ok(())
+    }
+
+    fn read_line(&mut self, line: &[u8]) -> Result<(), String> {
+        let words = words::split(line).ok_or("unbalanced quotes")?;
+        self.apply(&words).map_err(|mut why| {
+            if words.iter().skip(2).any(|word| word.starts_with(b"#")) {
+                why += " (a comment needs a line of its own)";
+            }
+            let name = name_in(&words[0]);
+            if nearest(&name).0 <= MAX_TYPO_EDITS { format!("{name}: {why}") } else { why }
+        })
+    }
+
+    fn apply(&mut self, words: &[Vec<u8>]) -> Result<(), String> {
+        let (name, values) = (&words[0], &words[1..]);
+        if name.eq_ignore_ascii_case(b"include") {
+            return self.include(values);
+        }
+        let directive = Directive::find(name).ok_or_else(|| unknown(name))?;
+        if self.depth > 0 {
+            self.included.push(directive.name());
+        }
+        match directive {
+            Directive::Foreign(foreign) => foreign.load(&mut self.config.foreigners, values),
+            Directive::Own(setting) if self.given.contains(&setting.name) => {
+                setting.add(&mut self.config, values)
+            }
+            Directive::Own(setting) => {
+                self.given.push(setting.name);
+                setting.set(&mut self.config, values)
+            }
+        }
+    }
+
+    fn include(&mut self, values: &[Vec<u8>]) -> Result<(), String> {
+        let [pattern] = values else { return Err(WRONG_COUNT.into()) };
+        if self.depth == MAX_INCLUDE_DEPTH {
+            return Err("files include each other".into());
+        }
+        self.depth += 1;
+        // Redis enters `dir` as soon as it reads it, so later includes start from there.
+        let dir = self.config.started_in.join(&self.config.dir).components().collect::<PathBuf>();
+        for path in file::expand(&dir, pattern)? {
+            self.read(&path, &file::read(&path)?)?;
+        }
+        self.depth -= 1;
+        Ok(())
     }
 }
 
-fn unknown(directive: &[u8]) -> String {
-    let directive = String::from_utf8_lossy(directive);
-    let names = SETTINGS.iter().flat_map(Setting::names);
-    let nearest = names.min_by_key(|name| strsim::damerau_levenshtein(name, &directive));
-    format!("unknown directive; the nearest is '{}'", nearest.unwrap_or_default())
+/// The start of a word that could be a directive's name: not the value in `requirepass=secret`.
+fn name_in(word: &[u8]) -> String {
+    let name = word.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(byte));
+    name.take(64).map(|byte| char::from(byte.to_ascii_lowercase())).collect()
+}
+
+/// The directive that is fewest edits from `name`, after that number.
+fn nearest(name: &str) -> (usize, &'static str) {
+    let names = SETTINGS.iter().flat_map(Setting::names).chain(Foreign::all().map(|row| row.name));
+    let distance = |known| (strsim::damerau_levenshtein(known, name), known);
+    names.chain(["include"]).map(distance).min_by_key(|pair| pair.0).unwrap_or_default()
+}
+
+fn unknown(word: &[u8]) -> String {
+    match nearest(&name_in(word)) {
+        (0, _) => "only a plain space or a tab may come between a directive and its value".into(),
+        (_, name) => format!("unknown directive; the nearest is '{name}'"),
+    }
 }

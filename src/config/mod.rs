@@ -1,18 +1,28 @@
-//! Settings. One table drives the file, the flags, `--help`, and CONFIG GET and SET.
+//! Settings. One table drives the file, the flags, `--help`, and CONFIG GET, SET and REWRITE.
 
+mod directive;
+mod file;
+mod foreign;
+pub mod host;
 mod kinds;
 mod load;
+mod rewrite;
 mod table;
 mod values;
 
+pub use directive::Directive;
+pub use file::{read_lines, replace_file};
 pub use load::{LoadError, load};
+pub use rewrite::rewrite;
 pub use table::{Config, SETTINGS};
 pub use values::{
     Access, BufferLimit, BufferLimits, Certificates, Events, Eviction, Fsync, LogLevel, SaveRule,
-    Victim,
+    Supervisor, Victim,
 };
 
-use kinds::Shape;
+use kinds::{Lines, Shape};
+
+const WRONG_COUNT: &str = "wrong number of arguments";
 
 /// When a setting may change.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,6 +45,7 @@ pub struct Setting {
     shape: Shape,
     apply: Apply,
     render: fn(&Config) -> Vec<u8>,
+    lines: fn(&Config) -> Lines,
 }
 
 impl Setting {
@@ -52,9 +63,18 @@ impl Setting {
         (self.render)(config)
     }
 
+    /// Whether CONFIG GET shows it.
+    pub fn is_shown(&self) -> bool {
+        self.shape != Shape::Repeated
+    }
+
+    fn grows(&self) -> bool {
+        matches!(self.shape, Shape::Growing | Shape::Repeated)
+    }
+
     /// Replaces the value.
     pub fn set(&self, config: &mut Config, words: &[Vec<u8>]) -> Result<(), String> {
-        if self.shape == Shape::Growing {
+        if self.grows() {
             (self.apply)(config, &[])?;
         }
         self.add(config, words)
@@ -69,7 +89,7 @@ impl Setting {
             }
             [_] => (self.apply)(config, words),
             [_, _, ..] if self.shape != Shape::Word => (self.apply)(config, words),
-            _ => Err("wrong number of arguments".into()),
+            _ => Err(WRONG_COUNT.into()),
         }
     }
 }

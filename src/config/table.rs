@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::Change::{AnyTime, AtStart, Protected};
 use super::Setting;
+use super::foreign::Foreigners;
 use super::kinds::*;
 use super::values::*;
 
@@ -19,6 +20,9 @@ macro_rules! settings {
             $($(#[doc = $about])+ pub $field: $type,)+
             /// The file that the settings came from.
             pub file: Option<PathBuf>,
+            /// The working directory at start-up, where a relative `include` is looked for.
+            pub(super) started_in: PathBuf,
+            pub(super) foreigners: Foreigners,
         }
 
         pub static SETTINGS: &[Setting] = &[$(Setting {
@@ -33,11 +37,17 @@ macro_rules! settings {
                 Ok(())
             },
             render: |config| $kind.render(&config.$field),
+            lines: |config| $kind.lines(&config.$field),
         }),+];
 
         impl Default for Config {
             fn default() -> Config {
-                let mut config = Config { $($field: Default::default(),)+ file: None };
+                let mut config = Config {
+                    $($field: Default::default(),)+
+                    file: None,
+                    started_in: PathBuf::new(),
+                    foreigners: Foreigners::new(),
+                };
                 for setting in SETTINGS {
                     setting.set(&mut config, &[setting.default.into()]).expect("defaults are valid");
                 }
@@ -73,10 +83,18 @@ settings! {
     client_output_buffer_limit: BufferLimits = BufferClasses, AnyTime, "client-output-buffer-limit"
         "normal 0 0 0 replica 256mb 64mb 60 pubsub 32mb 8mb 60";
 
-    /// Working directory.
-    dir: PathBuf = Text, AtStart, "dir" ".";
+    /// Working directory, where data files go and relative paths start.
+    dir: PathBuf = Text, Protected, "dir" ".";
     /// Least important messages to log: debug, verbose, notice, warning or nothing.
-    loglevel: LogLevel = LOG_LEVEL, AtStart, "loglevel" "notice";
+    loglevel: LogLevel = LOG_LEVEL, AnyTime, "loglevel" "notice";
+    /// File that messages are appended to; empty for standard output.
+    logfile: PathBuf = Text, AtStart, "logfile" "";
+    /// File that holds the process id while the server runs; empty for none.
+    pidfile: PathBuf = Text, AtStart, "pidfile" "";
+    /// Whether the server moves to the background once it is ready.
+    daemonize: bool = YesNo, AtStart, "daemonize" "no";
+    /// Whether systemd is told when the server is ready: no, systemd or auto.
+    supervised: Supervisor = SUPERVISOR, AtStart, "supervised" "no";
     /// Number of databases.
     databases: usize = Integer(1, 65536), AtStart, "databases" "16";
     /// Rounds of background work, such as expiry, a second.
@@ -118,7 +136,7 @@ settings! {
     stop_writes_on_bgsave_error: bool = YesNo, AnyTime, "stop-writes-on-bgsave-error" "yes";
 
     /// Host and port of the primary to follow; empty for none.
-    replicaof: Vec<String> = WordList, AtStart, "replicaof" "", "slaveof";
+    replicaof: Vec<String> = HostAndPort, AtStart, "replicaof" "", "slaveof";
     /// User to log in to the primary as; empty for the default user.
     masteruser: Vec<u8> = Text, AnyTime, "masteruser" "", "primaryuser";
     /// Password to log in to the primary with.
@@ -173,6 +191,10 @@ settings! {
     tls_cert_file: PathBuf = Text, AnyTime, "tls-cert-file" "";
     /// The server's private key, in PEM.
     tls_key_file: PathBuf = Text, AnyTime, "tls-key-file" "";
+    /// The certificate chain that a replica shows its primary; empty for the server's.
+    tls_client_cert_file: PathBuf = Text, AnyTime, "tls-client-cert-file" "";
+    /// The private key of that certificate.
+    tls_client_key_file: PathBuf = Text, AnyTime, "tls-client-key-file" "";
     /// Certificates of the authorities that peers are checked against, in PEM.
     tls_ca_cert_file: PathBuf = Text, AnyTime, "tls-ca-cert-file" "";
     /// A directory of such files.
@@ -185,15 +207,17 @@ settings! {
     tls_ciphersuites: Vec<u8> = Text, AnyTime, "tls-ciphersuites" "";
 
     /// Microseconds from which a command enters SLOWLOG; negative for never.
-    slowlog_log_slower_than: i64 = Integer(-1, LONG), AnyTime, "slowlog-log-slower-than" "10000";
+    slowlog_log_slower_than: i64 = Integer(-1, LONG), AnyTime,
+        "slowlog-log-slower-than" "10000", "commandlog-execution-slower-than";
     /// Most entries in SLOWLOG.
-    slowlog_max_len: usize = Integer(0, LONG), AnyTime, "slowlog-max-len" "128";
+    slowlog_max_len: usize = Integer(0, LONG), AnyTime,
+        "slowlog-max-len" "128", "commandlog-slow-execution-max-len";
     /// Milliseconds from which a pause enters LATENCY's history; 0 for never.
     latency_monitor_threshold: u64 = Integer(0, LONG), AnyTime, "latency-monitor-threshold" "0";
     /// Whether each command's times are kept for INFO latencystats and LATENCY HISTOGRAM.
     latency_tracking: bool = YesNo, AnyTime, "latency-tracking" "yes";
     /// The percentiles that INFO latencystats shows.
-    latency_percentiles: Vec<String> = WordList, AnyTime,
+    latency_percentiles: Vec<String> = Percentiles, AnyTime,
         "latency-tracking-info-percentiles" "50 99 99.9";
     /// Most keys remembered for clients that cache; 0 for no limit.
     tracking_table_max_keys: usize = Integer(0, LONG), AnyTime, "tracking-table-max-keys" "1000000";

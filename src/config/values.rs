@@ -1,7 +1,7 @@
 //! Values with a grammar of their own.
 
-use super::kinds::{Kind, OneOf, Shape, parse_size};
-use crate::base::number::parse_i64;
+use super::kinds::{Kind, Lines, OneOf, Shape, WordList, parse_size, spaced};
+use crate::base::number::{parse_f64, parse_i64};
 
 /// Who may do something dangerous.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -24,6 +24,69 @@ pub const LOG_LEVEL: OneOf<LogLevel> = OneOf(&[
     ("warning", Some(tracing::Level::WARN)),
     ("nothing", None),
 ]);
+
+/// What is told that the server is ready.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Supervisor {
+    #[default]
+    Nobody,
+    Systemd,
+    /// systemd, if it started the server.
+    Detected,
+}
+
+pub const SUPERVISOR: OneOf<Supervisor> = OneOf(&[
+    ("systemd", Supervisor::Systemd),
+    ("auto", Supervisor::Detected),
+    ("no", Supervisor::Nobody),
+]);
+
+/// A host and a port, or nothing.
+pub struct HostAndPort;
+
+impl Kind<Vec<String>> for HostAndPort {
+    const SHAPE: Shape = Shape::List;
+
+    fn parse(&self, words: &[Vec<u8>], old: &Vec<String>) -> Result<Vec<String>, String> {
+        let words = WordList.parse(words, old)?;
+        match &words[..] {
+            [] => Ok(words),
+            [_, port] if port.parse::<u16>().is_ok() => Ok(words),
+            _ if words.join(" ").eq_ignore_ascii_case("no one") => Ok(Vec::new()),
+            _ => Err("arguments must be a host and a port".into()),
+        }
+    }
+
+    fn render(&self, value: &Vec<String>) -> Vec<u8> {
+        WordList.render(value)
+    }
+
+    fn lines(&self, value: &Vec<String>) -> Lines {
+        if value.is_empty() { Vec::new() } else { WordList.lines(value) }
+    }
+}
+
+/// Numbers from 0 to 100, each in its shortest spelling.
+pub struct Percentiles;
+
+impl Kind<Vec<String>> for Percentiles {
+    const SHAPE: Shape = Shape::List;
+
+    fn parse(&self, words: &[Vec<u8>], _: &Vec<String>) -> Result<Vec<String>, String> {
+        let percentile = |word: &Vec<u8>| match parse_f64(word) {
+            Some(number @ 0.0..=100.0) => Ok(number.abs().to_string()),
+            Some(_) => {
+                Err("latency-tracking-info-percentiles parameters should sit between [0.0,100.0]")
+            }
+            None => Err("Invalid latency-tracking-info-percentiles parameters"),
+        };
+        Ok(words.iter().map(percentile).collect::<Result<_, _>>()?)
+    }
+
+    fn render(&self, value: &Vec<String>) -> Vec<u8> {
+        WordList.render(value)
+    }
+}
 
 /// When the log is forced to disk.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -79,6 +142,10 @@ impl Kind<Vec<SaveRule>> for SaveRules {
         let pairs: Vec<_> =
             rules.iter().map(|rule| format!("{} {}", rule.seconds, rule.writes)).collect();
         pairs.join(" ").into()
+    }
+
+    fn lines(&self, rules: &Vec<SaveRule>) -> Lines {
+        spaced(&self.render(rules)).chunks(2).map(Vec::from).collect()
     }
 }
 
@@ -239,5 +306,9 @@ impl Kind<BufferLimits> for BufferClasses {
             })
             .join(" ")
             .into()
+    }
+
+    fn lines(&self, value: &BufferLimits) -> Lines {
+        spaced(&self.render(value)).chunks(4).map(Vec::from).collect()
     }
 }

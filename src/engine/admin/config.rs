@@ -2,7 +2,7 @@
 
 use crate::base::glob;
 use crate::commands::{Args, Error, Result};
-use crate::config::{Change, SETTINGS, Setting};
+use crate::config::{self, Access, Change, Config, Directive, SETTINGS, host};
 use crate::engine::{ADMIN, ClientId, Command, Engine, command};
 
 pub const COMMANDS: &[Command] = &[
@@ -10,65 +10,129 @@ pub const COMMANDS: &[Command] = &[
         .doc("parameter [parameter ...]", "Gives the settings that match patterns."),
     command("config|set", -4, ADMIN, set)
         .doc("parameter value [parameter value ...]", "Changes settings: all of them, or none."),
+    command("config|rewrite", 2, ADMIN, rewrite)
+        .doc("", "Writes the settings in force to the configuration file."),
     command("config|resetstat", 2, ADMIN, reset_stats)
         .doc("", "Zeroes the counters that INFO shows."),
 ];
 
+/// A directive that has no effect here answers only to its full name, so that a pattern lists
+/// just the settings that do something.
 fn get(engine: &mut Engine, id: ClientId, args: Args) -> Result {
     let patterns: Vec<Vec<u8>> = args.rest().iter().map(|word| word.to_ascii_lowercase()).collect();
-    let named =
-        SETTINGS.iter().flat_map(|setting| setting.names().map(move |name| (name, setting)));
     let is_wanted =
         |name: &str| patterns.iter().any(|pattern| glob::matches(pattern, name.as_bytes()));
-    let found: Vec<_> = named.filter(|(name, _)| is_wanted(name)).collect();
+    let shown = SETTINGS.iter().filter(|setting| setting.is_shown());
+    let mut found: Vec<_> = shown
+        .flat_map(|setting| setting.names().map(move |name| (name, Directive::Own(setting))))
+        .filter(|(name, _)| is_wanted(name))
+        .collect();
+    for directive in patterns.iter().filter_map(|name| Directive::find(name)) {
+        let name = directive.name();
+        if matches!(directive, Directive::Foreign(_)) && found.iter().all(|row| row.0 != name) {
+            found.push((name, directive));
+        }
+    }
     let reply = &mut engine.clients[id].reply;
     reply.map(found.len());
-    for (name, setting) in found {
+    for (name, directive) in found {
         reply.bulk(name);
-        reply.bulk(setting.get(&engine.config));
+        reply.bulk(directive.get(&engine.config));
     }
     Ok(())
 }
 
-fn failed(name: &[u8], why: &str) -> Error {
+fn failed(name: impl AsRef<[u8]>, why: &str) -> Error {
     Error::quoting(
         "ERR CONFIG SET failed (possibly related to argument '",
-        name,
+        name.as_ref(),
         &format!("') - {why}"),
     )
 }
 
 fn set(engine: &mut Engine, id: ClientId, args: Args) -> Result {
     let (pairs, []) = args.rest().as_chunks::<2>() else { return Err(Error::SYNTAX) };
-    let (mut config, mut seen) = (engine.config.clone(), Vec::new());
-    for [name, value] in pairs {
-        let setting = Setting::find(name).ok_or_else(|| {
-            Error::quoting(
-                "ERR Unknown option or number of arguments for CONFIG SET - '",
-                name,
-                "'",
-            )
-        })?;
-        let outcome = if setting.change == Change::AtStart {
-            Err("can't set immutable config".into())
-        } else if seen.contains(&setting.name) {
-            Err("duplicate parameter".into())
-        } else {
-            setting.set(&mut config, &[value.to_vec()])
-        };
-        outcome.map_err(|why| failed(name, &why))?;
-        seen.push(setting.name);
+    let directives = settable(engine, id, pairs)?;
+    let mut config = engine.config.clone();
+    for (directive, [_, value]) in directives.iter().zip(pairs) {
+        directive.set(&mut config, value).map_err(|why| failed(directive.name(), &why))?;
     }
     let old = std::mem::replace(&mut engine.config, config);
-    if let Err(why) =
-        engine.configure_durability(&old).and_then(|()| engine.configure_acl(Some(&old)))
-    {
+    if let Err(error) = put_into_effect(engine, &old, &directives) {
+        if engine.config.dir != old.dir
+            && let Err(error) = host::enter(&old.dir)
+        {
+            tracing::warn!("cannot return to the directory {:?}: {error}", old.dir);
+        }
         engine.config = old;
-        return Err(failed(pairs[0][0], &why));
+        return Err(error);
     }
+    engine.ok(id)
+}
+
+/// The directives that are named, if this client may set them all.
+fn settable(engine: &Engine, id: ClientId, pairs: &[[&[u8]; 2]]) -> Result<Vec<Directive>> {
+    let is_trusted = match engine.config.enable_protected_configs {
+        Access::Nobody => false,
+        Access::Local => engine.clients[id].peer.is_local,
+        Access::Anyone => true,
+    };
+    let mut directives: Vec<Directive> = Vec::new();
+    for [name, _] in pairs {
+        let Some(directive) = Directive::find(name) else {
+            let before = "ERR Unknown option or number of arguments for CONFIG SET - '";
+            return Err(Error::quoting(before, name, "'"));
+        };
+        let is_repeated = directives.iter().any(|seen| seen.name() == directive.name());
+        match directive.change() {
+            Change::AtStart => return Err(failed(name, "can't set immutable config")),
+            Change::Protected if !is_trusted => {
+                return Err(failed(name, "can't set protected config"));
+            }
+            _ if is_repeated => return Err(failed(name, "duplicate parameter")),
+            _ => directives.push(directive),
+        }
+    }
+    Ok(directives)
+}
+
+/// The steps that can fail come first.
+fn put_into_effect(engine: &mut Engine, old: &Config, named: &[Directive]) -> Result {
+    let config = &mut engine.config;
+    if config.maxclients > old.maxclients {
+        let room =
+            host::make_room_for(config.maxclients).map_err(|why| failed("maxclients", &why))?;
+        if room < config.maxclients {
+            let why = "The operating system is not able to handle the specified number of clients";
+            return Err(failed("maxclients", &format!("{why}, try with {room}")));
+        }
+    }
+    if config.dir != old.dir {
+        if old.appendonly {
+            return Err(failed("dir", "the append-only log cannot move: turn it off first"));
+        }
+        config.dir = host::enter(&config.dir).map_err(|why| failed("dir", &why.to_string()))?;
+    }
+    engine.configure_durability(old).map_err(|why| failed(named[0].name(), &why))?;
+    engine.configure_acl(Some(old)).map_err(|why| failed(named[0].name(), &why))?;
+    host::set_log_level(engine.config.loglevel);
     engine.keyspace.configure(&engine.config);
     engine.configure_ops();
     engine.update_recording();
+    Ok(())
+}
+
+fn rewrite(engine: &mut Engine, id: ClientId, _: Args) -> Result {
+    let config = engine.config.clone();
+    let path = config
+        .file
+        .as_ref()
+        .ok_or(Error::new("ERR The server is running without a config file"))?;
+    config::rewrite(path, &config).map_err(|why| {
+        tracing::warn!("CONFIG REWRITE failed: {why}");
+        Error::from(format!("ERR Rewriting config file: {why}").into_bytes())
+    })?;
+    tracing::info!("CONFIG REWRITE wrote {path:?}");
     engine.ok(id)
 }
 
