@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use super::interest::ByDb;
 use super::registry::Row;
-use super::{ClientId, Engine, State};
+use super::{Caller, ClientId, Engine, State};
 use crate::commands::{Error, Timeout, Wait};
 use crate::keyspace::Key;
 
@@ -113,10 +113,12 @@ impl Engine {
         let Some(row) = self.stop_waiting(id) else { return false };
         self.stats.commands[row.id].count(0);
         self.stats.commands[row.id].failed += u64::from(error.is_some());
+        let reply_start = self.reply(id).len();
         match error {
             Some(error) => self.fail(id, error),
             None => self.reply(id).null_array(),
         }
+        self.finish_request(id, Some(row), reply_start);
         true
     }
 
@@ -166,7 +168,11 @@ impl Engine {
     fn run_again(&mut self, id: ClientId) -> bool {
         let blocked = self.clients[id].blocked.take().expect("a waiter is blocked");
         let words: Vec<&[u8]> = blocked.words.iter().map(Vec::as_slice).collect();
-        self.run_whole(id, blocked.row, &words);
+        // The user's rules may have changed during the wait.
+        match self.authorize(id, blocked.row, &words, Caller::Connection) {
+            Ok(()) => self.run_whole(id, blocked.row, &words),
+            Err(error) => self.reject(id, Some(blocked.row), error),
+        }
         self.clients[id].blocked = Some(blocked);
         self.wait.take().is_none() && self.stop_waiting(id).is_some()
     }

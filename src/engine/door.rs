@@ -26,13 +26,12 @@ impl Engine {
         row: Option<&'static Row>,
         words: &[&[u8]],
     ) -> bool {
-        let client = &mut self.clients[id];
-        client.last_command = row;
-        let reply_start = client.reply.len();
+        self.clients[id].last_command = row;
         let admitted = self
             .registry
             .check(row, words)
             .and_then(|row| self.admit(id, row, words).map(|()| row));
+        let reply_start = self.reply(id).len();
         match admitted {
             Err(error) => self.reject(id, row, error),
             Ok(_) if self.hold_if_paused(id, row, words) => return false,
@@ -57,7 +56,7 @@ impl Engine {
     }
 
     #[inline]
-    fn finish_request(&mut self, id: ClientId, row: Option<&Row>, reply_start: usize) {
+    pub(super) fn finish_request(&mut self, id: ClientId, row: Option<&Row>, reply_start: usize) {
         if self.clients[id].state.contains(State::WATCHED) {
             self.after_request(id, row, reply_start);
         }

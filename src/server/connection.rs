@@ -131,14 +131,18 @@ impl Connection {
         if client.sent >= client.unsent_bytes() * 4 {
             client.reply.buffer().drain(..std::mem::take(&mut client.sent));
         }
-        let flushed = Pin::new(&mut self.stream).poll_flush(&mut context).is_ready()
-            && client.reply.is_empty();
+        let flushed = match Pin::new(&mut self.stream).poll_flush(&mut context) {
+            Poll::Ready(Err(_)) => return Next::Close,
+            flush => flush.is_ready() && client.reply.is_empty(),
+        };
         // Requests that waited for output to be read may be able to run now.
         let may_resume = client.state.contains(State::BACKED_UP) && sent > 0;
         if may_resume || sent >= TURN_BYTES * 4 {
             Next::Turn
         } else if flushed && (client.state.contains(State::CLOSING) || self.ended && !self.runnable)
         {
+            // TLS says goodbye here. A peer that cannot take that at once goes without.
+            _ = Pin::new(&mut self.stream).poll_shutdown(&mut context);
             Next::Close
         } else {
             Next::Rest
