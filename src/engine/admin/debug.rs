@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::commands::{Args, Error, Flags, Result};
+use crate::commands::{Args, Error, Flags, Keyword, Result, encoding_of};
 use crate::engine::{ADMIN, ClientId, Command, Engine, command};
 
 pub const DEBUG: Flags = ADMIN.union(Flags::PROTECTED);
@@ -10,6 +10,9 @@ pub const DEBUG: Flags = ADMIN.union(Flags::PROTECTED);
 pub const COMMANDS: &[Command] = &[
     command("debug|advance-clock", 3, DEBUG, advance_clock)
         .doc("milliseconds", "Moves the server's clock ahead."),
+    command("debug|object", 3, DEBUG, object).doc("key", "Describes how a key is stored."),
+    command("debug|protocol", 3, DEBUG, protocol)
+        .doc("type", "Answers with a sample of a type of reply, for testing a client library."),
     command("debug|set-active-expire", 3, DEBUG, set_active_expire)
         .doc("enabled", "With 0, leaves expired keys in place until they are asked for."),
     command("debug|sleep", 3, DEBUG, sleep).doc("seconds", "Stalls the whole server."),
@@ -19,6 +22,60 @@ fn advance_clock(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
     engine.clock.advance(Duration::from_millis(args.int_in(0..=1 << 40)? as u64));
     engine.read_clock();
     engine.ok(id)
+}
+
+fn object(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
+    /// Redis keeps a key's last use in 24 bits of Unix seconds.
+    const LRU_MASK: i64 = (1 << 24) - 1;
+    let keyspace = &engine.keyspace;
+    let entry = keyspace.peek(args.word()?).ok_or(Error::NO_SUCH_KEY)?;
+    let mut line =
+        format!("Value at:{:p} refcount:1 encoding:{}", entry.key().as_ptr(), encoding_of(entry));
+    if let Some(idle_ms) = keyspace.idle_ms(entry) {
+        let used_ms = keyspace.now_ms() - idle_ms as i64;
+        line +=
+            &format!(" lru:{} lru_seconds_idle:{}", (used_ms / 1000) & LRU_MASK, idle_ms / 1000);
+    }
+    engine.reply(id).status(line);
+    Ok(())
+}
+
+/// The samples are those that client libraries' tests expect.
+fn protocol(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
+    const BIG_NUMBER: &str = "1234567999999999999999999999999999999";
+    let reply = engine.reply(id);
+    match Keyword::new(args.word()?).as_bytes() {
+        b"STRING" => reply.bulk("Hello World"),
+        b"INTEGER" => reply.int(12345),
+        b"DOUBLE" => reply.double_text(b"3.141"),
+        b"BIGNUM" if reply.is_resp3() => reply.raw(format!("({BIG_NUMBER}\r\n").as_bytes()),
+        b"BIGNUM" => reply.bulk(BIG_NUMBER),
+        b"NULL" => reply.null(),
+        kind @ (b"ARRAY" | b"SET") => {
+            if kind == b"SET" {
+                reply.set(3)
+            } else {
+                reply.array(3)
+            }
+            (0..3).for_each(|number| reply.int(number));
+        }
+        b"MAP" => {
+            reply.map(3);
+            for number in 0..3 {
+                reply.int(number);
+                reply.boolean(number == 1);
+            }
+        }
+        b"VERBATIM" => reply.text("This is a verbatim\nstring"),
+        kind @ (b"TRUE" | b"FALSE") => reply.boolean(kind == b"TRUE"),
+        _ => {
+            return Err(Error::new(
+                "ERR Wrong protocol type name. Please use one of the following: \
+                 string|integer|double|bignum|null|array|set|map|verbatim|true|false",
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn set_active_expire(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {

@@ -1,13 +1,13 @@
 //! The INFO command.
 
+use std::env::consts::{ARCH, OS};
 use std::fmt::{Display, Write};
 
 use crate::base::cpu::Simd;
-use crate::base::{memory, os};
+use crate::base::os;
 use crate::commands::{Args, Flags, Result};
-use crate::config::Setting;
 use crate::engine::pubsub::Kind;
-use crate::engine::{ANYTIME, ClientId, Command, Engine, REDIS_VERSION, State, command};
+use crate::engine::{ANYTIME, Client, ClientId, Command, Engine, REDIS_VERSION, State, command};
 use crate::keyspace::Among;
 
 pub const COMMANDS: &[Command] = &[command("info", -1, ANYTIME.union(Flags::DANGEROUS), info)
@@ -19,13 +19,15 @@ type Section = (&'static str, bool, fn(&Engine, &mut Report));
 const SECTIONS: &[Section] = &[
     ("Server", true, server),
     ("Clients", true, clients),
-    ("Memory", true, memory),
+    ("Memory", true, super::memory::report),
     ("Persistence", true, Engine::report_durability),
     ("Stats", true, stats),
     ("Replication", true, Engine::report_replication),
     ("CPU", true, cpu),
+    ("Modules", true, |_, _| ()),
     ("Commandstats", false, commands),
     ("Errorstats", true, errors),
+    ("Latencystats", false, latencies),
     ("Cluster", true, |_, report| report.field("cluster_enabled", 0)),
     ("Keyspace", true, keyspace),
 ];
@@ -62,6 +64,15 @@ fn info(engine: &mut Engine, id: ClientId, args: Args) -> Result {
     Ok(())
 }
 
+/// The kernel's name and release, where it gives them, and the processor's architecture.
+fn system() -> String {
+    let kernel = |what| std::fs::read_to_string(format!("/proc/sys/kernel/{what}"));
+    match (kernel("ostype"), kernel("osrelease")) {
+        (Ok(name), Ok(release)) => format!("{} {} {ARCH}", name.trim(), release.trim()),
+        _ => format!("{OS} {ARCH}"),
+    }
+}
+
 fn server(engine: &Engine, report: &mut Report) {
     let uptime_seconds = (engine.now_ms() - engine.stats.started_ms) / 1000;
     let path = |path: Option<std::path::PathBuf>| {
@@ -70,8 +81,9 @@ fn server(engine: &Engine, report: &mut Report) {
     report.field("redis_version", REDIS_VERSION);
     report.field("tessera_version", env!("CARGO_PKG_VERSION"));
     report.field("redis_mode", "standalone");
-    report.field("os", format_args!("{} {}", std::env::consts::OS, std::env::consts::ARCH));
+    report.field("os", system());
     report.field("arch_bits", usize::BITS);
+    report.field("multiplexing_api", if OS == "linux" { "epoll" } else { "kqueue" });
     report.field("vector_kernels", Simd::active().name());
     report.field("process_id", std::process::id());
     report.field("run_id", &engine.stats.run_id);
@@ -83,35 +95,31 @@ fn server(engine: &Engine, report: &mut Report) {
     report.field("configured_hz", engine.config.hz);
     report.field("executable", path(std::env::current_exe().ok()).escape_ascii());
     report.field("config_file", path(engine.config.file.clone()).escape_ascii());
+    report.field("io_threads_active", 0);
 }
 
 fn clients(engine: &Engine, report: &mut Report) {
-    let clients = || engine.clients.iter().map(|(_, client)| client);
-    report.field("connected_clients", engine.numbered.len());
+    let clients = || engine.connections().map(|(_, client)| client);
+    let count = |state| clients().filter(|client| client.state.intersects(state)).count();
+    let largest = |size: fn(&Client) -> usize| clients().map(size).max().unwrap_or(0);
+    report.field("connected_clients", clients().count() - count(State::REPLICA));
+    report.field("cluster_connections", 0);
     report.field("maxclients", engine.config.maxclients);
-    report.field("blocked_clients", clients().filter(|c| c.state.contains(State::BLOCKED)).count());
-    report
-        .field("pubsub_clients", clients().filter(|c| c.state.contains(State::SUBSCRIBED)).count());
+    report.field("client_recent_max_input_buffer", largest(|client| client.input_bytes.1));
+    report.field(
+        "client_recent_max_output_buffer",
+        largest(|client| client.peak_output_bytes.max(client.unsent_bytes())),
+    );
+    report.field("blocked_clients", count(State::BLOCKED | State::HELD));
+    report.field("tracking_clients", engine.tracking_clients());
+    report.field("pubsub_clients", count(State::SUBSCRIBED));
     report
         .field("watching_clients", clients().filter(|c| c.transaction.watched_keys() > 0).count());
     report.field("clients_in_timeout_table", engine.waiters.with_deadline());
     report.field("total_watched_keys", engine.watchers.keys());
     report.field("total_blocking_keys", engine.waiters.keys.keys());
-}
-
-fn memory(engine: &Engine, report: &mut Report) {
-    let (used, resident) = (engine.keyspace.used_bytes(), memory::resident_bytes());
-    let policy =
-        Setting::find(b"maxmemory-policy").expect("it is in the table").get(&engine.config);
-    report.bytes("used_memory", used);
-    report.bytes("used_memory_rss", resident);
-    report.bytes("used_memory_peak", engine.stats.peak_bytes.max(used));
-    report.bytes("maxmemory", engine.config.maxmemory);
-    report.field("maxmemory_policy", policy.escape_ascii());
-    report.field("mem_fragmentation_ratio", format_args!("{:.2}", resident as f64 / used as f64));
-    report.field("mem_allocator", "mimalloc");
-    report.field("lazyfree_pending_objects", engine.keyspace.pending_frees());
-    report.field("lazyfreed_objects", engine.keyspace.finished_frees());
+    report.field("total_blocking_keys_on_nokey", engine.keys_needed_by_waiters());
+    engine.report_pause(report);
 }
 
 fn stats(engine: &Engine, report: &mut Report) {
@@ -128,11 +136,15 @@ fn stats(engine: &Engine, report: &mut Report) {
     report.field("expired_subkeys", keys.expired_fields);
     report.field("expired_keys", keys.expired_keys);
     report.field("evicted_keys", keys.evicted_keys);
+    report.field("evicted_clients", 0);
     report.field("keyspace_hits", keys.hits.get());
     report.field("keyspace_misses", keys.misses.get());
     report.field("pubsub_channels", engine.subscribers.of(Kind::Channel).len());
     report.field("pubsub_patterns", engine.subscribers.of(Kind::Pattern).len());
     report.field("pubsubshard_channels", engine.subscribers.of(Kind::Shard).len());
+    report.field("latest_fork_usec", 0);
+    report.field("total_forks", 0);
+    engine.report_ops(report);
     report.field("total_error_replies", counts.errors);
     report.field("total_reads_processed", counts.reads);
     report.field("total_writes_processed", counts.writes);
@@ -155,6 +167,22 @@ fn commands(engine: &Engine, report: &mut Report) {
             report.field(
                 format_args!("cmdstat_{}", row.spec.name),
                 format_args!("calls={calls},usec={micros},usec_per_call={each:.2},rejected_calls={rejected},failed_calls={failed}"),
+            );
+        }
+    }
+}
+
+fn latencies(engine: &Engine, report: &mut Report) {
+    let percents = engine.config.latency_percentiles.iter().filter_map(|text| text.parse().ok());
+    let percents: Vec<f64> = percents.filter(|_| engine.config.latency_tracking).collect();
+    for (row, stats) in engine.registry.rows.iter().zip(&engine.stats.commands) {
+        if !stats.times.is_empty() && !percents.is_empty() {
+            let micros = |percent| stats.times.percentile(percent) as f64 / 1000.0;
+            let values: Vec<_> =
+                percents.iter().map(|&p| format!("p{p}={:.3}", micros(p))).collect();
+            report.field(
+                format_args!("latency_percentiles_usec_{}", row.spec.name),
+                values.join(","),
             );
         }
     }

@@ -1,9 +1,8 @@
 //! The CLIENT command.
 
-use crate::commands::{Args, Error, Flags, Keyword, Result};
-use crate::engine::{ADMIN, ANYTIME, ClientId, Command, Engine, command};
-
-const OWN: Flags = ANYTIME.union(Flags::NOSCRIPT);
+use super::{ON_OFF, OWN};
+use crate::commands::{Args, Error, Keyword, Result};
+use crate::engine::{ADMIN, ClientId, Command, Engine, State, command};
 
 pub const COMMANDS: &[Command] = &[
     command("client|id", 2, OWN, number).doc("", "Gives this connection's number."),
@@ -12,6 +11,12 @@ pub const COMMANDS: &[Command] = &[
     command("client|setinfo", 4, OWN, set_info).doc(
         "<LIB-NAME libname | LIB-VER libver>",
         "Says which library this connection belongs to.",
+    ),
+    command("client|no-touch", 3, OWN, no_touch)
+        .doc("<ON | OFF>", "Keeps this connection's commands from counting as uses of their keys."),
+    command("client|no-evict", 3, ADMIN, no_evict).doc(
+        "<ON | OFF>",
+        "Marks this connection as never to be closed to save memory, as none is.",
     ),
     command("client|unblock", -3, ADMIN, unblock)
         .doc("client-id [TIMEOUT | ERROR]", "Ends another connection's blocking command."),
@@ -58,6 +63,16 @@ fn set_info(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
         _ => return Err(Error::quoting("ERR Unrecognized option '", attribute, "'")),
     };
     *field = checked(args.word()?, attribute)?.into();
+    engine.ok(id)
+}
+
+fn no_touch(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
+    engine.clients[id].state.set(State::NO_TOUCH, args.one_of(&ON_OFF)?);
+    engine.ok(id)
+}
+
+fn no_evict(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
+    engine.clients[id].ops.no_evict = args.one_of(&ON_OFF)?;
     engine.ok(id)
 }
 

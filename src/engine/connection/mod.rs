@@ -7,6 +7,10 @@ use super::{ANYTIME, ClientId, Command, Engine, REDIS_VERSION, State, command};
 use crate::commands::{Args, Error, Flags, Result, db_index};
 use crate::protocol::Protocol;
 
+/// For a subcommand of CLIENT that concerns only the connection that sends it.
+pub const OWN: Flags = ANYTIME.union(Flags::NOSCRIPT);
+pub const ON_OFF: [(&str, bool); 2] = [("ON", true), ("OFF", false)];
+
 const QUICK: Flags = ANYTIME.union(Flags::FAST);
 const GREETING: Flags = QUICK.union(Flags::NOSCRIPT).union(Flags::NO_AUTH).union(Flags::ALLOW_BUSY);
 const PARTING: Flags = GREETING.union(Flags::UNQUEUED).union(Flags::SUBSCRIBED);
@@ -16,7 +20,10 @@ pub const COMMANDS: &[&[Command]] = &[
     client::COMMANDS,
     listing::COMMANDS,
     super::acl::CONNECTION_COMMANDS,
-    super::ops::CLIENT_COMMANDS,
+    super::admin::CLUSTER_CONNECTION,
+    super::ops::MUTING_COMMANDS,
+    super::ops::PAUSE_COMMANDS,
+    super::ops::TRACKING_COMMANDS,
 ];
 
 const BASICS: &[Command] = &[

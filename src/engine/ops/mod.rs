@@ -1,88 +1,140 @@
 //! Watching and steering clients: MONITOR, SLOWLOG, LATENCY, pauses and client-side caching.
+//!
+//! The door calls in here around every command. While nobody monitors or caches, a quick command
+//! costs one histogram increment and a comparison with [`Ops::notable_nanos`].
 
+mod latency;
+mod monitor;
+mod muting;
+mod pause;
+mod slowlog;
+mod tracking;
+
+use super::admin::Report;
 use super::door::Caller;
 use super::registry::Row;
-use super::{ClientId, Command, Engine};
-use crate::keyspace::Change;
+use super::{ClientId, Command, Engine, State};
+use crate::commands::Flags;
 
-pub const CLIENT_COMMANDS: &[Command] = &[];
-pub const COMMANDS: &[&[Command]] = &[];
+pub use muting::COMMANDS as MUTING_COMMANDS;
+pub use pause::COMMANDS as PAUSE_COMMANDS;
+pub use tracking::COMMANDS as TRACKING_COMMANDS;
+
+pub const COMMANDS: &[&[Command]] = &[monitor::COMMANDS, slowlog::COMMANDS, latency::COMMANDS];
 
 #[derive(Default)]
-pub struct Ops {}
+pub struct Ops {
+    /// A command that takes less than this is of interest to nobody.
+    notable_nanos: u64,
+    monitors: Vec<ClientId>,
+    slowlog: slowlog::Slowlog,
+    spikes: latency::Spikes,
+    pause: pause::Pause,
+    tracker: tracking::Tracker,
+}
 
 /// One client's part of it.
 #[derive(Default)]
-pub struct ClientOps {}
+pub struct ClientOps {
+    replies: muting::Replies,
+    pub tracking: Option<Box<tracking::Tracking>>,
+    /// It has asked not to be closed to save memory, which no client ever is.
+    pub no_evict: bool,
+}
+
+/// Whether monitors see a command as it starts rather than as it ends: a script comes before
+/// the commands that it runs, and a blocking command may not end for a long time.
+#[inline]
+fn is_shown_first(row: &Row) -> bool {
+    row.is(Flags::SKIP_MONITOR | Flags::BLOCKING)
+}
 
 impl Engine {
-    /// Follows start-up and CONFIG SET.
+    /// Follows start-up and CONFIG SET, and the coming and going of monitors and caches.
     pub(super) fn configure_ops(&mut self) {
-        let Ops {} = self.ops;
-    }
-
-    /// Whether a pause holds this request back. If so the client is left `HELD`, and the
-    /// request is read again once the client is released.
-    #[inline]
-    pub(super) fn hold_if_paused(
-        &mut self,
-        _id: ClientId,
-        _row: Option<&Row>,
-        _words: &[&[u8]],
-    ) -> bool {
-        false
-    }
-
-    /// Whether expiry and eviction must wait, as they change data.
-    #[inline]
-    pub(super) fn writes_are_paused(&self) -> bool {
-        false
+        let sees_all = !self.ops.monitors.is_empty() || self.is_tracking();
+        self.ops.notable_nanos =
+            if sees_all { 0 } else { self.slow_nanos().min(self.spike_nanos()) };
     }
 
     /// Runs before each command. In a script, `id` is the script's own client.
     #[inline]
-    pub(super) fn before_call(
-        &mut self,
-        _id: ClientId,
-        _row: &Row,
-        _words: &[&[u8]],
-        _caller: Caller,
-    ) {
+    pub(super) fn before_call(&mut self, id: ClientId, row: &Row, words: &[&[u8]], caller: Caller) {
+        // A client that is still blocked is having its command run again.
+        if !self.ops.monitors.is_empty()
+            && is_shown_first(row)
+            && !self.clients[id].state.contains(State::BLOCKED)
+        {
+            self.show_monitors(id, row, words, caller);
+        }
     }
 
     /// Runs after each command that did not block, once its changes have been spread.
     #[inline]
     pub(super) fn after_call(
         &mut self,
-        _id: ClientId,
-        _row: &Row,
-        _words: &[&[u8]],
-        _caller: Caller,
-        _nanos: u64,
+        id: ClientId,
+        row: &Row,
+        words: &[&[u8]],
+        caller: Caller,
+        nanos: u64,
     ) {
+        if self.config.latency_tracking {
+            self.stats.commands[row.id].times.add(nanos);
+        }
+        if nanos >= self.ops.notable_nanos {
+            self.observe(id, row, words, caller, nanos);
+        }
+    }
+
+    #[inline(never)]
+    fn observe(&mut self, id: ClientId, row: &Row, words: &[&[u8]], caller: Caller, nanos: u64) {
+        if caller == Caller::Replay {
+            return;
+        }
+        let sender = self.current.unwrap_or(id);
+        self.remember_reads(sender, row, words);
+        if nanos >= self.slow_nanos() && !row.is(Flags::SKIP_SLOWLOG) {
+            self.log_slow(sender, row, words, nanos);
+        }
+        self.note_spike(if row.is(Flags::FAST) { "fast-command" } else { "command" }, nanos);
+        if !self.ops.monitors.is_empty() && !is_shown_first(row) {
+            self.show_monitors(id, row, words, caller);
+        }
     }
 
     /// Runs after each request, whose reply starts at `reply_start`, if the client is `WATCHED`.
-    pub(super) fn after_request(&mut self, _id: ClientId, _row: Option<&Row>, _reply_start: usize) {
+    pub(super) fn after_request(&mut self, id: ClientId, row: Option<&Row>, reply_start: usize) {
+        let client = &mut self.clients[id];
+        let is_muted = muting::after_request(client, row, reply_start);
+        let is_caching = tracking::after_request(client, row);
+        client.state.set(State::WATCHED, is_muted || is_caching);
     }
-
-    /// Whether any client caches keys. Call `update_recording` when that changes.
-    #[inline]
-    pub(super) fn is_tracking(&self) -> bool {
-        false
-    }
-
-    /// Tells caching clients of a change.
-    #[inline]
-    pub(super) fn invalidate(&mut self, _change: &Change) {}
 
     /// A client is being reset, or is leaving.
     pub(super) fn reset_ops(&mut self, id: ClientId) {
-        self.clients[id].ops = ClientOps {};
+        self.stop_monitoring(id);
+        self.stop_tracking(id);
+        self.ops.pause.forget(id);
+        self.clients[id].ops = ClientOps::default();
     }
 
     /// Housekeeping. Returns the milliseconds until more is due, if that is known.
     pub(super) fn ops_step(&mut self) -> Option<u64> {
-        None
+        let pause_ms = self.follow_pause();
+        if self.tracking_step() { Some(0) } else { pause_ms }
     }
+
+    pub(super) fn report_ops(&self, report: &mut Report) {
+        self.ops.tracker.report(report);
+    }
+
+    pub(super) fn tracking_clients(&self) -> usize {
+        self.ops.tracker.clients()
+    }
+}
+
+/// A command's words as MONITOR and SLOWLOG may show them.
+fn shown_words<'a>(_row: &Row, words: &'a [&'a [u8]]) -> std::borrow::Cow<'a, [&'a [u8]]> {
+    words.into()
 }

@@ -1,6 +1,10 @@
 //! Counters for INFO.
 
+mod histogram;
+
 use std::collections::{BTreeMap, VecDeque};
+
+use crate::base::memory;
 
 /// Scripts can invent error codes, so only so many are told apart.
 const MAX_ERROR_CODES: usize = 128;
@@ -12,6 +16,8 @@ pub struct CommandStats {
     pub nanos: u64,
     pub rejected: u64,
     pub failed: u64,
+    /// Kept only under `latency-tracking`.
+    pub times: histogram::Histogram,
 }
 
 impl CommandStats {
@@ -43,6 +49,8 @@ pub struct Stats {
     pub started_ms: i64,
     pub run_id: String,
     pub peak_bytes: usize,
+    /// Memory in use before any key or client.
+    pub startup_bytes: usize,
     clients_numbered: u64,
     /// The time, with the commands run and the bytes in and out until then.
     samples: VecDeque<(i64, [u64; 3])>,
@@ -62,6 +70,7 @@ impl Stats {
             started_ms: now_ms,
             run_id: random_id(),
             peak_bytes: 0,
+            startup_bytes: memory::used_bytes(),
             clients_numbered: 0,
             samples: VecDeque::new(),
         }
