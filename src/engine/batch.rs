@@ -34,8 +34,8 @@ impl Engine {
         let started_ms = self.now_ms();
         let client = &mut self.clients[id];
         client.active_ms = started_ms;
-        let output_end =
-            (client.reply.len() + TURN_OUTPUT_BYTES).min(client.sent + MAX_UNSENT_BYTES);
+        let room = MAX_UNSENT_BYTES.saturating_sub(client.unsent_bytes());
+        let output_end = client.reply.len() + room.min(TURN_OUTPUT_BYTES);
         let mut consumed = 0;
         let may_run = |engine: &Engine| {
             let client = &engine.clients[id];

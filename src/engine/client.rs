@@ -109,7 +109,7 @@ impl Client {
 
     #[inline]
     pub fn unsent_bytes(&self) -> usize {
-        self.reply.len() - self.sent
+        self.reply.len() - self.sent + self.reply.lent_bytes()
     }
 
     /// Whether it can take only subscription commands.
@@ -130,6 +130,7 @@ impl Engine {
             active_ms: now_ms,
             ..Client::default()
         });
+        self.clients[id].reply.takes_loans = true;
         self.numbered.insert(number, id);
         if self.numbered.len() > self.config.maxclients {
             self.stats.counts.rejected_connections += 1;

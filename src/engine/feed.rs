@@ -113,10 +113,8 @@ impl Engine {
     #[cold]
     fn break_promises(&mut self, error: &Error) {
         while let Some((id, range)) = self.feed.promises.pop() {
-            let later = self.reply(id).buffer().split_off(range.end);
-            self.reply(id).truncate(range.start);
-            self.fail(id, error);
-            self.reply(id).raw(&later);
+            self.stats.count_error(error.as_bytes());
+            self.reply(id).replace(range, |reply| reply.error(error.as_bytes()));
         }
     }
 }

@@ -1,5 +1,6 @@
 //! RESP: the request parser and the reply writer. They know nothing of keys or sockets.
 
+mod loans;
 mod reply;
 mod request;
 #[cfg(test)]

@@ -1,6 +1,12 @@
 //! The reply writer. Callers say what a reply means; only this file knows how RESP2 and RESP3
 //! spell it.
 
+use std::io::IoSlice;
+use std::ops::Range;
+
+use bytes::Buf;
+
+use super::loans::Loans;
 use crate::base::number::DoubleText;
 use crate::base::short::append;
 
@@ -19,6 +25,9 @@ pub struct Deferred(usize);
 pub struct Reply {
     bytes: Vec<u8>,
     pub protocol: Protocol,
+    /// Whether a socket reads this, and not only [`Reply::as_bytes`], which leaves loans out.
+    pub takes_loans: bool,
+    loans: Loans,
 }
 
 const CRLF: &[u8] = b"\r\n";
@@ -143,6 +152,14 @@ impl Reply {
         self.bytes.extend_from_slice(b"\r\n");
     }
 
+    /// A bulk string that is read only as it is sent. The writer must take loans.
+    pub fn bulk_lent(&mut self, body: impl Buf + 'static) {
+        assert!(self.takes_loans && body.has_remaining(), "a loan has bytes and a socket to go to");
+        header(&mut self.bytes, b'$', body.remaining() as i64);
+        self.loans.push(self.bytes.len(), Box::new(body));
+        self.bytes.extend_from_slice(CRLF);
+    }
+
     #[inline]
     pub fn bulk_or_null(&mut self, bytes: Option<impl AsRef<[u8]>>) {
         match bytes {
@@ -247,10 +264,17 @@ impl Reply {
 
     /// Puts what `write_header` writes in the deferred place: `|reply| reply.array(n)`.
     pub fn resolve(&mut self, place: Deferred, write_header: impl FnOnce(&mut Reply)) {
+        self.replace(place.0..place.0, write_header);
+    }
+
+    /// Puts what `write` writes in the place of some whole replies.
+    pub fn replace(&mut self, range: Range<usize>, write: impl FnOnce(&mut Reply)) {
         let end = self.bytes.len();
-        write_header(self);
-        let header_len = self.bytes.len() - end;
-        self.bytes[place.0..].rotate_right(header_len);
+        write(self);
+        let added = self.bytes.len() - end;
+        self.bytes[range.end..].rotate_right(added);
+        self.loans.splice(range.start, range.len(), added);
+        self.bytes.drain(range);
     }
 
     /// Appends replies that another writer has encoded in the same protocol.
@@ -276,6 +300,7 @@ impl Reply {
     /// Takes back everything written since the writer had this length.
     #[inline]
     pub fn truncate(&mut self, len: usize) {
+        self.loans.splice(len, self.bytes.len().saturating_sub(len), 0);
         self.bytes.truncate(len);
     }
 
@@ -284,7 +309,31 @@ impl Reply {
         &self.bytes
     }
 
-    /// The buffer, for whoever sends it.
+    /// The bytes of loans, which [`Reply::len`] leaves out.
+    #[inline]
+    pub fn lent_bytes(&self) -> usize {
+        self.loans.unsent_bytes()
+    }
+
+    /// Lists what follows the first `sent` bytes, loans included, and says how many slices it took.
+    pub fn gather<'a>(&'a self, sent: usize, slices: &mut [IoSlice<'a>]) -> usize {
+        self.loans.gather(&self.bytes, sent, slices)
+    }
+
+    /// Notes that `count` more bytes have gone out, and returns the new `sent`.
+    #[inline]
+    pub fn advance(&mut self, sent: usize, count: usize) -> usize {
+        self.loans.advance(sent, count)
+    }
+
+    /// Forgets bytes that have gone out.
+    #[inline]
+    pub fn discard(&mut self, sent: usize) {
+        self.loans.rebase(sent);
+        self.bytes.drain(..sent);
+    }
+
+    /// The buffer, to be appended to or resized.
     #[inline]
     pub fn buffer(&mut self) -> &mut Vec<u8> {
         &mut self.bytes

@@ -1,5 +1,6 @@
 //! Moving bytes between one socket and the engine.
 
+use std::io::IoSlice;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
@@ -17,6 +18,9 @@ pub const READ_BYTES: usize = 64 * 1024;
 
 /// The most that is read or written for one connection in one turn.
 const TURN_BYTES: usize = 1 << 20;
+
+/// The most slices in one vectored write: 2 MB of a string's pages.
+const SLICES: usize = 260;
 
 pub struct Connection {
     stream: Box<dyn Stream>,
@@ -114,22 +118,30 @@ impl Connection {
             self.input.shrink_to_fit();
             client.input_bytes.1 = self.input.capacity();
         }
-        let start = client.sent;
-        while client.unsent_bytes() > 0 && client.sent - start < TURN_BYTES * 4 {
-            match Pin::new(&mut self.stream)
-                .poll_write(&mut context, &client.reply.as_bytes()[client.sent..])
-            {
-                Poll::Ready(Ok(count @ 1..)) => client.sent += count,
+        let mut sent = 0;
+        while client.unsent_bytes() > 0 && sent < TURN_BYTES * 4 {
+            let stream = Pin::new(&mut self.stream);
+            let written = if client.reply.lent_bytes() == 0 {
+                stream.poll_write(&mut context, &client.reply.as_bytes()[client.sent..])
+            } else {
+                let mut slices = [IoSlice::new(&[]); SLICES];
+                let used = client.reply.gather(client.sent, &mut slices);
+                stream.poll_write_vectored(&mut context, &slices[..used])
+            };
+            match written {
+                Poll::Ready(Ok(count @ 1..)) => {
+                    client.sent = client.reply.advance(client.sent, count);
+                    sent += count;
+                }
                 Poll::Ready(_) => return Next::Close,
                 Poll::Pending => break,
             }
             engine.stats.counts.writes += 1;
         }
-        let sent = client.sent - start;
         engine.stats.counts.output_bytes += sent as u64;
         client.peak_output_bytes = client.peak_output_bytes.max(client.reply.len());
-        if client.sent >= client.unsent_bytes() * 4 {
-            client.reply.buffer().drain(..std::mem::take(&mut client.sent));
+        if client.sent >= (client.reply.len() - client.sent) * 4 {
+            client.reply.discard(std::mem::take(&mut client.sent));
         }
         let flushed = match Pin::new(&mut self.stream).poll_flush(&mut context) {
             Poll::Ready(Err(_)) => return Next::Close,

@@ -1,6 +1,6 @@
 //! Strings, as a client sees them.
 
-use crate::support::{Server, cmd};
+use crate::support::{Reply, Server, cmd};
 
 #[test]
 fn relative_deadlines_run_from_now() {
@@ -76,4 +76,45 @@ fn clashing_conditions_get_one_error() {
     client.check("SET k w IFEQ v NX", "-ERR syntax error");
     client.check("SET k w IFDEQ 0 GET", "-ERR must be exactly 16 hexadecimal characters");
     client.check("GET k", "'v'");
+}
+
+/// A long reply is sent from the string's own pages, long after its command ran.
+#[test]
+fn a_long_reply_is_the_string_as_it_stood() {
+    let server = Server::start();
+    let (mut reader, mut writer) = (server.client(), server.client());
+    let mut rng = fastrand::Rng::with_seed(7);
+    let mut model = vec![0; 24 << 20];
+    writer.ok(cmd!["SETRANGE", "k", model.len() - 1, b"\0"]);
+    for _ in 0..200 {
+        let len = *rng.choice(&[1, 100, 8192, 100_000]).unwrap();
+        let (at, fill) = (rng.usize(..model.len() - len), rng.bool());
+        model[at..at + len].fill_with(|| if fill { 0xff } else { rng.u8(..) });
+        writer.ok(cmd!["SETRANGE", "k", at, &model[at..at + len]]);
+    }
+    let ranges = [0..model.len(), 5..40_000, 8191..3 << 20, 1..model.len()];
+    reader.send("MULTI");
+    ranges.iter().for_each(|range| reader.send(cmd!["GETRANGE", "k", range.start, range.end - 1]));
+    for command in ["EXEC", "CLIENT REPLY SKIP", "GET k", "MGET k none k", "SET done 1"] {
+        reader.send(command);
+    }
+    while writer.run("EXISTS done").int() == 0 {}
+    writer.ok(cmd!["SETRANGE", "k", 0, &vec![1; model.len()]]);
+    writer.ok("DEL k");
+    (0..=ranges.len()).for_each(|_| drop(reader.read()));
+    let parts = reader.read();
+    assert!(parts.items().iter().map(Reply::bytes).eq(ranges.map(|range| &model[range])));
+    let twice = reader.read();
+    assert!([0, 2].iter().all(|&index| twice.items()[index].bytes() == model));
+}
+
+#[test]
+fn a_thin_bitmap_is_sent_without_being_laid_out() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.ok("SETBIT k 4294967295 1");
+    let before = server.resident_bytes();
+    client.send("GET k");
+    assert_eq!(client.read_raw(14), b"$536870912\r\n\0\0");
+    assert!(server.resident_bytes() < before + (16 << 20));
 }

@@ -32,6 +32,9 @@ pub const COMMANDS: &[Command] = &[
         .doc("key", "Gives the length of a string in bytes."),
 ];
 
+/// From this length a string is sent from its own pages, and a thin one is never laid out whole.
+const LENT_BYTES: usize = 32 << 10;
+
 fn prefetch_start(value: ValueRef, _: &[&[u8]]) {
     if let ValueRef::Str(string) = value {
         string.prefetch(0);
@@ -40,9 +43,12 @@ fn prefetch_start(value: ValueRef, _: &[&[u8]]) {
 
 #[inline]
 pub fn reply_range(reply: &mut Reply, string: StrRef, range: Range<usize>) {
-    match string.as_flat() {
-        Some(bytes) => reply.bulk(&bytes[range]),
-        None => reply.bulk_with(range.len(), |out| string.append_to(range, out)),
+    match string {
+        StrRef::Flat(bytes) => reply.bulk(&bytes[range]),
+        StrRef::Chunked(chunked) if range.len() >= LENT_BYTES && reply.takes_loans => {
+            reply.bulk_lent(chunked.reader(range));
+        }
+        _ => reply.bulk_with(range.len(), |out| string.append_to(range, out)),
     }
 }
 

@@ -18,6 +18,7 @@ mod node;
 mod part;
 mod piece;
 mod read;
+mod reader;
 #[cfg(test)]
 mod tests;
 mod walk;

@@ -76,7 +76,10 @@ impl<'a> StrRef<'a> {
     }
 
     #[inline]
-    fn byte_parts(self, range: Range<usize>) -> impl Iterator<Item = (Part<'a>, Range<usize>)> {
+    pub(super) fn byte_parts(
+        self,
+        range: Range<usize>,
+    ) -> impl Iterator<Item = (Part<'a>, Range<usize>)> {
         self.parts(range.start as u64 * 8..range.end as u64 * 8)
             .map(|(part, share)| (part, (share.start / 8) as usize..(share.end / 8) as usize))
     }
