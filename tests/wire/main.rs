@@ -17,6 +17,7 @@ mod hash;
 mod hll;
 mod keys;
 mod list;
+mod manual;
 mod notation;
 mod ops;
 mod persistence;
