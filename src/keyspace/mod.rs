@@ -5,6 +5,7 @@
 //! through a [`Slot`], which does the bookkeeping.
 
 mod books;
+mod digest;
 mod eviction;
 mod expiry;
 mod guard;

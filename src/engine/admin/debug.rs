@@ -4,12 +4,17 @@ use std::time::Duration;
 
 use crate::commands::{Args, Error, Flags, Keyword, Result, encoding_of};
 use crate::engine::{ADMIN, ClientId, Command, Engine, command};
+use crate::persistence::rdb::payload;
 
 pub const DEBUG: Flags = ADMIN.union(Flags::PROTECTED);
 
 pub const COMMANDS: &[Command] = &[
     command("debug|advance-clock", 3, DEBUG, advance_clock)
         .doc("milliseconds", "Moves the server's clock ahead."),
+    command("debug|digest", 2, DEBUG, digest)
+        .doc("", "Gives a digest of all keys, values and deadlines, to compare two servers by."),
+    command("debug|digest-value", -2, DEBUG, digest_values)
+        .doc("[key ...]", "Gives a digest of each key's value."),
     command("debug|object", 3, DEBUG, object).doc("key", "Describes how a key is stored."),
     command("debug|protocol", 3, DEBUG, protocol)
         .doc("type", "Answers with a sample of a type of reply, for testing a client library."),
@@ -24,6 +29,27 @@ fn advance_clock(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
     engine.ok(id)
 }
 
+/// Padded to the length of Redis's, whose zeros also stand for no data.
+fn digest_text(digest: u128) -> String {
+    format!("{digest:040x}")
+}
+
+fn digest(engine: &mut Engine, id: ClientId, _: Args) -> Result {
+    let digest = engine.keyspace.digest();
+    engine.reply(id).status(digest_text(digest));
+    Ok(())
+}
+
+fn digest_values(engine: &mut Engine, id: ClientId, args: Args) -> Result {
+    let (keyspace, reply) = (&engine.keyspace, &mut engine.clients[id].reply);
+    reply.array(args.len());
+    for key in args.rest() {
+        let digest = keyspace.peek(key).and_then(|entry| keyspace.digest_of_value(entry));
+        reply.status(digest_text(digest.unwrap_or(0)));
+    }
+    Ok(())
+}
+
 fn object(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
     /// Redis keeps a key's last use in 24 bits of Unix seconds.
     const LRU_MASK: i64 = (1 << 24) - 1;
@@ -31,6 +57,7 @@ fn object(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
     let entry = keyspace.peek(args.word()?).ok_or(Error::NO_SUCH_KEY)?;
     let mut line =
         format!("Value at:{:p} refcount:1 encoding:{}", entry.key().as_ptr(), encoding_of(entry));
+    line += &format!(" serializedlength:{}", payload::encoded_len(entry.value(), &engine.config));
     if let Some(idle_ms) = keyspace.idle_ms(entry) {
         let used_ms = keyspace.now_ms() - idle_ms as i64;
         line +=
