@@ -1,7 +1,26 @@
 //! Redis's glob patterns: `*`, `?`, `[a-z]`, `[^a]`, and `\` to take the next byte literally.
 
+/// The most bytes of a pattern that may follow a `*` before the next. Matching may try them at
+/// each place in the text.
+const MAX_STRETCH: usize = 4096;
+
+/// Whether no stretch of `pattern` is longer than [`MAX_STRETCH`].
+pub fn is_bounded(mut pattern: &[u8]) -> bool {
+    let mut after_star = None;
+    while !pattern.is_empty() {
+        match pattern {
+            [b'*', rest @ ..] => (pattern, after_star) = (rest, Some(rest.len())),
+            _ => pattern = match_one(pattern, 0).1,
+        }
+        if after_star.is_some_and(|len| len - pattern.len() > MAX_STRETCH) {
+            return false;
+        }
+    }
+    true
+}
+
 /// Whether `pattern` matches all of `text`. Only the latest `*` is ever retried, so the work is
-/// at most the product of the two lengths, and nothing recurses.
+/// at most the text's length times the longest stretch after a `*`, and nothing recurses.
 pub fn matches(pattern: &[u8], text: &[u8]) -> bool {
     let (mut pattern, mut text) = (pattern, text);
     let mut retry: Option<(&[u8], &[u8])> = None;
@@ -15,7 +34,7 @@ pub fn matches(pattern: &[u8], text: &[u8]) -> bool {
             continue;
         }
         let [byte, later @ ..] = text else { return pattern.is_empty() };
-        if let Some(rest) = match_one(pattern, *byte) {
+        if let (true, rest) = match_one(pattern, *byte) {
             (pattern, text) = (rest, later);
         } else if let Some((after_star, [_, later @ ..])) = retry {
             (pattern, text) = (after_star, later);
@@ -26,15 +45,18 @@ pub fn matches(pattern: &[u8], text: &[u8]) -> bool {
     }
 }
 
-/// What is left of `pattern` if its first element takes `byte`.
+/// Whether the first element of `pattern` takes `byte`, and what follows that element.
 #[inline]
-fn match_one(pattern: &[u8], byte: u8) -> Option<&[u8]> {
+fn match_one(pattern: &[u8], byte: u8) -> (bool, &[u8]) {
     match pattern {
-        [] => None,
-        [b'?', rest @ ..] => Some(rest),
-        [b'[', b'^', class @ ..] => Some(match_class(class, byte)).filter(|m| !m.0).map(|m| m.1),
-        [b'[', class @ ..] => Some(match_class(class, byte)).filter(|m| m.0).map(|m| m.1),
-        [b'\\', literal, rest @ ..] | [literal, rest @ ..] => (*literal == byte).then_some(rest),
+        [] => (false, pattern),
+        [b'?', rest @ ..] => (true, rest),
+        [b'[', b'^', class @ ..] => {
+            let (found, rest) = match_class(class, byte);
+            (!found, rest)
+        }
+        [b'[', class @ ..] => match_class(class, byte),
+        [b'\\', literal, rest @ ..] | [literal, rest @ ..] => (*literal == byte, rest),
     }
 }
 
@@ -56,7 +78,7 @@ fn match_class(mut class: &[u8], byte: u8) -> (bool, &[u8]) {
 
 #[cfg(test)]
 mod tests {
-    use super::matches;
+    use super::*;
 
     #[test]
     fn each_element_matches_what_it_should() {
@@ -75,6 +97,17 @@ mod tests {
         ] {
             assert!(matches(pattern.as_bytes(), yes.as_bytes()), "{pattern} on {yes}");
             assert!(!matches(pattern.as_bytes(), no.as_bytes()), "{pattern} on {no}");
+        }
+    }
+
+    #[test]
+    fn only_a_long_stretch_after_a_star_is_unbounded() {
+        let most = "a".repeat(MAX_STRETCH);
+        for bounded in [format!("{most}{most}*"), format!("*{most}*{most}"), "a*".repeat(50_000)] {
+            assert!(is_bounded(bounded.as_bytes()));
+        }
+        for stretch in [format!("{most}b"), "\\*".repeat(MAX_STRETCH), format!("[*{most}")] {
+            assert!(!is_bounded(format!("*{stretch}").as_bytes()));
         }
     }
 

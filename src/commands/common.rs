@@ -24,6 +24,12 @@ pub fn rank_range(start: i64, stop: i64, len: usize) -> Range<usize> {
     if start < end { start as usize..end as usize } else { 0..0 }
 }
 
+/// A glob pattern that will be matched against users' data.
+pub fn pattern(word: &[u8]) -> Result<&[u8]> {
+    let too_long = Error::new("ERR pattern has more than 4096 bytes in a row after a '*'");
+    if glob::is_bounded(word) { Ok(word) } else { Err(too_long) }
+}
+
 /// A blocking command's timeout, in seconds with a fraction.
 pub fn timeout_seconds(word: &[u8], now_ms: i64) -> Result<Timeout> {
     let seconds =
@@ -129,7 +135,7 @@ impl<'a> Scan<'a> {
                     count @ 1.. => scan.count = count as usize,
                     _ => return Err(Error::SYNTAX),
                 },
-                (b"MATCH", _) => scan.pattern = Some(args.word()?),
+                (b"MATCH", _) => scan.pattern = Some(pattern(args.word()?)?),
                 (b"TYPE", Scanned::Keys) => scan.type_name = Some(args.word()?),
                 (b"NOVALUES", Scanned::Hash) => scan.no_values = true,
                 (b"NOVALUES", _) => {

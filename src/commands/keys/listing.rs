@@ -1,7 +1,7 @@
 //! Finding keys.
 
 use crate::base::glob;
-use crate::commands::common::{Scan, Scanned};
+use crate::commands::common::{Scan, Scanned, pattern};
 use crate::commands::table::READ;
 use crate::commands::{Args, Command, Context, Flags, Result};
 use crate::keyspace::{Among, Entry};
@@ -18,7 +18,7 @@ pub const COMMANDS: &[Command] = &[
 ];
 
 fn keys(ctx: &mut Context, mut args: Args) -> Result {
-    let pattern = args.word()?;
+    let pattern = pattern(args.word()?)?;
     let wanted = |entry: &Entry| glob::matches(pattern, entry.key()) && ctx.db.is_live(*entry);
     let place = ctx.reply.defer();
     let count =
