@@ -60,6 +60,7 @@ impl Engine {
         }
         self.chores.evicting = self.is_over_memory_limit();
         self.stats.sample(now_ms, used_bytes);
+        self.targets.close_idle(now_ms);
         self.chores.high_water_bytes = self.chores.high_water_bytes.max(used_bytes);
         if !(1..=1000).contains(&(self.chores.next_second_ms - now_ms)) {
             self.chores.next_second_ms = now_ms + 1000;

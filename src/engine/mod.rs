@@ -16,6 +16,7 @@ mod housekeeping;
 mod interest;
 mod lookahead;
 mod maxmemory;
+mod migration;
 mod ops;
 mod pubsub;
 mod registry;
@@ -32,6 +33,7 @@ use slab::Slab;
 pub use batch::Progress;
 pub use client::{Client, ClientId, ClientKind, Peer, State};
 pub use door::Caller;
+pub use migration::Link;
 
 use crate::base::clock::Clock;
 use crate::commands::{Args, Effects, Family, Flags, Result, Wait};
@@ -57,6 +59,7 @@ const ADMIN: Flags = ANYTIME.union(Flags::ADMIN).union(Flags::NOSCRIPT);
 
 const FAMILIES: &[Family<Handler>] = &[
     Family { group: "connection", categories: &["connection"], commands: connection::COMMANDS },
+    Family { group: "generic", categories: &["keyspace"], commands: migration::COMMANDS },
     Family { group: "transactions", categories: &["transaction"], commands: transaction::COMMANDS },
     Family { group: "pubsub", categories: &[], commands: pubsub::COMMANDS },
     Family { group: "scripting", categories: &["scripting"], commands: scripting::COMMANDS },
@@ -78,6 +81,7 @@ pub struct Engine {
     pub stopping: bool,
     /// Gives the other clients a turn. See [`Engine::serve_meanwhile`].
     pub host: Rc<dyn Fn(&mut Engine)>,
+    pub targets: migration::Targets,
 
     registry: &'static Registry,
     keyspace: Keyspace,
@@ -115,6 +119,7 @@ impl Engine {
             attention: Vec::new(),
             stopping: false,
             host: Rc::new(|_| ()),
+            targets: migration::Targets::default(),
             interrupted: false,
             feed: feed::Feed::default(),
             acl: acl::Acl::default(),

@@ -144,6 +144,7 @@ fn stats(engine: &Engine, report: &mut Report) {
     report.field("pubsubshard_channels", engine.subscribers.of(Kind::Shard).len());
     report.field("latest_fork_usec", 0);
     report.field("total_forks", 0);
+    engine.targets.report(report);
     engine.report_ops(report);
     report.field("total_error_replies", counts.errors);
     report.field("total_reads_processed", counts.reads);
