@@ -1,7 +1,7 @@
 //! Any name that a file, a flag or CONFIG may use.
 
 use super::foreign::Foreign;
-use super::kinds::Lines;
+use super::kinds::{Lines, Shape};
 use super::{Change, Config, SETTINGS, Setting};
 
 #[derive(Clone, Copy)]
@@ -32,6 +32,11 @@ impl Directive {
             Directive::Own(setting) => setting.change,
             Directive::Foreign(_) => Change::AnyTime,
         }
+    }
+
+    /// Whether CONFIG GET shows it.
+    pub fn is_shown(self) -> bool {
+        !matches!(self, Directive::Own(setting) if setting.shape == Shape::Repeated)
     }
 
     pub fn get(self, config: &Config) -> Vec<u8> {

@@ -191,6 +191,28 @@ impl Kind<Lines> for EachLine {
     }
 }
 
+/// As [`EachLine`], with two words in each line.
+pub struct EachPair;
+
+impl Kind<Lines> for EachPair {
+    const SHAPE: Shape = Shape::Repeated;
+
+    fn parse(&self, words: &[Vec<u8>], old: &Lines) -> Result<Lines, String> {
+        match words {
+            [] | [_, _] => EachLine.parse(words, old),
+            _ => Err(super::WRONG_COUNT.into()),
+        }
+    }
+
+    fn render(&self, value: &Lines) -> Vec<u8> {
+        EachLine.render(value)
+    }
+
+    fn lines(&self, value: &Lines) -> Lines {
+        EachLine.lines(value)
+    }
+}
+
 pub struct WordList;
 
 impl Kind<Vec<String>> for WordList {

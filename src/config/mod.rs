@@ -63,11 +63,6 @@ impl Setting {
         (self.render)(config)
     }
 
-    /// Whether CONFIG GET shows it.
-    pub fn is_shown(&self) -> bool {
-        self.shape != Shape::Repeated
-    }
-
     fn grows(&self) -> bool {
         matches!(self.shape, Shape::Growing | Shape::Repeated)
     }

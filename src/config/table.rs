@@ -180,7 +180,7 @@ settings! {
     /// Most entries in ACL LOG.
     acllog_max_len: usize = Integer(0, LONG), AnyTime, "acllog-max-len" "128";
     /// A command and its new name, or "" to remove it. Give it once for each command.
-    renamed_commands: Lines = EachLine, AtStart, "rename-command" "";
+    renamed_commands: Lines = EachPair, AtStart, "rename-command" "";
     /// Path of a Unix socket to listen on; empty for none.
     unixsocket: PathBuf = Text, AtStart, "unixsocket" "";
     /// Permissions of the Unix socket, in octal; 0 leaves them to the umask.

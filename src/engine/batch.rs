@@ -82,7 +82,7 @@ impl Engine {
             }
             let row = words.get(start).and_then(|&name| {
                 if !short::equal(name, latest.0) {
-                    latest = (name, registry.command(name));
+                    latest = (name, registry.public_command(name));
                 }
                 latest.1.and_then(|row| {
                     if row.subcommands.is_empty() {

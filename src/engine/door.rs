@@ -158,6 +158,9 @@ impl Engine {
         words: &[&[u8]],
         caller: Caller,
     ) {
+        // A new name is a secret, and no other server knows it, so it goes no further.
+        let restored = row.is_renamed.then(|| row.under_own_name(words));
+        let words = restored.as_deref().unwrap_or(words);
         let (started, args) = (self.ticks, Args::new(words, row.name_words));
         self.before_call(id, row, words, caller);
         let reads_any_key = self.reads_any_key(self.current.unwrap_or(id));

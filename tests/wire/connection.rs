@@ -79,7 +79,7 @@ fn unread_replies_stop_piling_up_and_none_is_lost() {
     c.ok(cmd!["SETRANGE", "thin", VALUE - 1, "x"]);
     c.send_raw(&b"GET thin\r\nINCR done\r\n".repeat(24));
     wait_until("output backs up", || {
-        other.run("GET done").to_string() >= "'15'".into() && other.run("STRLEN done").int() == 2
+        other.run("GET done").to_string().as_str() >= "'15'" && other.run("STRLEN done").int() == 2
     });
     (0..20).for_each(|_| _ = other.ok("PING"));
     assert!(other.run("GET done").text().parse::<u32>().unwrap() < 20);

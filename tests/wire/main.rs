@@ -21,6 +21,7 @@ mod manual;
 mod notation;
 mod ops;
 mod persistence;
+mod process;
 mod pubsub;
 mod scripting;
 mod server;

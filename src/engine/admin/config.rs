@@ -19,18 +19,24 @@ pub const COMMANDS: &[Command] = &[
 /// A directive that has no effect here answers only to its full name, so that a pattern lists
 /// just the settings that do something.
 fn get(engine: &mut Engine, id: ClientId, args: Args) -> Result {
-    let patterns: Vec<Vec<u8>> = args.rest().iter().map(|word| word.to_ascii_lowercase()).collect();
-    let is_wanted =
-        |name: &str| patterns.iter().any(|pattern| glob::matches(pattern, name.as_bytes()));
-    let shown = SETTINGS.iter().filter(|setting| setting.is_shown());
-    let mut found: Vec<_> = shown
-        .flat_map(|setting| setting.names().map(move |name| (name, Directive::Own(setting))))
-        .filter(|(name, _)| is_wanted(name))
-        .collect();
-    for directive in patterns.iter().filter_map(|name| Directive::find(name)) {
-        let name = directive.name();
-        if matches!(directive, Directive::Foreign(_)) && found.iter().all(|row| row.0 != name) {
+    let mut found: Vec<(&[u8], Directive)> = Vec::new();
+    let mut add = |name, directive: Directive| {
+        if directive.is_shown() && !found.iter().any(|row| row.0.eq_ignore_ascii_case(name)) {
             found.push((name, directive));
+        }
+    };
+    for &word in args.rest() {
+        // As in Redis, a full name comes back as it was spelled.
+        if let Some(directive) = Directive::find(word) {
+            add(word, directive);
+            continue;
+        }
+        let pattern = word.to_ascii_lowercase();
+        for setting in SETTINGS {
+            let names = setting.names().map(str::as_bytes);
+            for name in names.filter(|name| glob::matches(&pattern, name)) {
+                add(name, Directive::Own(setting));
+            }
         }
     }
     let reply = &mut engine.clients[id].reply;

@@ -1,10 +1,13 @@
 //! The whole command table, gathered from every family, and the lookup of a request's row.
 
+mod names;
+
 use super::{ANYTIME, FAMILIES, Handler};
 use crate::commands::{
     self, Command, Error, Family, Flags, KeyUse, Keys, QUOTED_BYTES, Result, Spec,
 };
 use crate::config::Config;
+use names::Names;
 
 #[derive(Clone, Copy)]
 pub enum Run {
@@ -25,6 +28,8 @@ pub struct Row {
     pub name_words: usize,
     /// The position of the first key if it is always there, or else 0.
     pub first_key: usize,
+    /// Whether `rename-command` has changed or taken away the name that clients call it by.
+    pub is_renamed: bool,
 }
 
 impl Row {
@@ -38,6 +43,17 @@ impl Row {
         self.spec.name.rsplit('|').next().unwrap_or_default()
     }
 
+    /// The name of the command, or of a subcommand's container.
+    fn first_word(&self) -> &'static [u8] {
+        self.spec.name.split('|').next().unwrap_or_default().as_bytes()
+    }
+
+    /// A request as it would be had nothing been renamed.
+    #[cold]
+    pub fn under_own_name<'a>(&self, words: &[&'a [u8]]) -> Vec<&'a [u8]> {
+        [&[self.first_word()], &words[1..]].concat()
+    }
+
     #[inline]
     pub fn takes(&self, words: usize) -> bool {
         let arity = self.spec.arity.unsigned_abs() as usize;
@@ -45,30 +61,25 @@ impl Row {
     }
 }
 
-const SLOTS: usize = 4096;
-
-type Named = (&'static [u8], usize);
-
 pub struct Registry {
     pub rows: Vec<Row>,
-    /// An open-addressed table of names and row ids. Its content is fixed and it is nearly
-    /// empty, so a hash of a few bytes is enough.
-    by_name: Box<[Option<Named>; SLOTS]>,
-}
-
-#[inline]
-fn slot_of(name: &[u8]) -> usize {
-    let at = |position: usize| name.get(position).map_or(0, |byte| byte | 0x20);
-    let len = name.len();
-    let sample = [len as u8, at(0), at(1), at(2), at(len / 2), at(len.wrapping_sub(1)), 0, 0];
-    (u64::from_le_bytes(sample).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 52) as usize
+    /// The names that clients use.
+    public_names: Names,
+    /// The names that the log and the replication stream use, whatever has been renamed.
+    own_names: Names,
 }
 
 impl Registry {
-    pub fn new(_config: &Config) -> std::result::Result<Registry, String> {
-        let mut registry = Registry { rows: Vec::new(), by_name: Box::new([None; SLOTS]) };
+    pub fn new(config: &Config) -> std::result::Result<Registry, String> {
+        let mut registry =
+            Registry { rows: Vec::new(), public_names: Names::new(), own_names: Names::new() };
         registry.add_families(commands::FAMILIES, Run::Data);
         registry.add_families(FAMILIES, Run::Engine);
+        registry.public_names = registry.own_names.renamed(&config.renamed_commands)?;
+        for row in &mut registry.rows {
+            let name = row.first_word();
+            row.is_renamed = registry.public_names.get(name) != registry.own_names.get(name);
+        }
         Ok(registry)
     }
 
@@ -88,7 +99,7 @@ impl Registry {
         };
         let help = Run::Engine(super::admin::help);
         if let Some(container) = container {
-            if self.command(container.as_bytes()).is_none() {
+            if self.own_names.get(container.as_bytes()).is_none() {
                 self.add(
                     generated(container, -2, Flags::empty(), "Holds subcommands."),
                     help,
@@ -96,7 +107,7 @@ impl Registry {
                     &[],
                 );
             }
-            let parent = self.command(container.as_bytes()).expect("it was just added").id;
+            let parent = self.own_names.get(container.as_bytes()).expect("it was just added");
             let id = self.rows.len();
             self.rows[parent].subcommands.push(id);
             self.rows.push(row(id, spec, run, group, categories));
@@ -110,12 +121,7 @@ impl Registry {
                 );
             }
         } else {
-            assert!(self.command(spec.name.as_bytes()).is_none(), "{} has two rows", spec.name);
-            let mut slot = slot_of(spec.name.as_bytes());
-            while self.by_name[slot].is_some() {
-                slot = (slot + 1) % SLOTS;
-            }
-            self.by_name[slot] = Some((spec.name.as_bytes(), self.rows.len()));
+            self.own_names.insert(spec.name.as_bytes(), self.rows.len());
             self.rows.push(row(self.rows.len(), spec, run, group, categories));
         }
     }
@@ -124,27 +130,26 @@ impl Registry {
         self.rows.len()
     }
 
-    /// The rows that are not subcommands.
+    /// The rows that are not subcommands, and that clients can call.
     pub fn commands(&self) -> impl Iterator<Item = &Row> {
-        self.rows.iter().filter(|row| row.name_words == 1)
+        let is_callable = |row: &Row| !row.is_renamed || self.public_names.leads_to(row.id);
+        self.rows.iter().filter(move |row| row.name_words == 1 && is_callable(row))
     }
 
     pub fn subcommands<'a>(&'a self, row: &'a Row) -> impl ExactSizeIterator<Item = &'a Row> {
         row.subcommands.iter().map(|&id| &self.rows[id])
     }
 
+    /// The command that clients call by this name.
+    #[inline]
+    pub fn public_command(&self, name: &[u8]) -> Option<&Row> {
+        self.public_names.get(name).map(|id| &self.rows[id])
+    }
+
+    /// The command that has this name when nothing is renamed.
     #[inline]
     pub fn command(&self, name: &[u8]) -> Option<&Row> {
-        let mut slot = slot_of(name);
-        loop {
-            let (known, id) = self.by_name[slot % SLOTS]?;
-            if known.len() == name.len()
-                && known.iter().zip(name).all(|(k, n)| *k == n.to_ascii_lowercase())
-            {
-                return Some(&self.rows[id]);
-            }
-            slot += 1;
-        }
+        self.own_names.get(name).map(|id| &self.rows[id])
     }
 
     fn subcommand<'a>(&'a self, container: &'a Row, name: &[u8]) -> Option<&'a Row> {
@@ -153,14 +158,25 @@ impl Registry {
 
     /// The row of `get` or `config|get`.
     pub fn named(&self, name: &[u8]) -> Option<&Row> {
-        self.find(&name.splitn(2, |&byte| byte == b'|').collect::<Vec<_>>())
+        self.find_recorded(&name.splitn(2, |&byte| byte == b'|').collect::<Vec<_>>())
             .filter(|row| name.eq_ignore_ascii_case(row.spec.name.as_bytes()))
     }
 
     /// The row for a request, which has at least one word. Its arity is not checked.
     #[inline]
     pub fn find(&self, words: &[&[u8]]) -> Option<&Row> {
-        let row = self.command(words[0])?;
+        self.descend(self.public_command(words[0])?, words)
+    }
+
+    /// The row for a command from a log or a primary. Redis records the names that its clients
+    /// used, so a new name is known here too.
+    #[inline]
+    pub fn find_recorded(&self, words: &[&[u8]]) -> Option<&Row> {
+        self.descend(self.command(words[0]).or_else(|| self.public_command(words[0]))?, words)
+    }
+
+    #[inline]
+    fn descend<'a>(&'a self, row: &'a Row, words: &[&[u8]]) -> Option<&'a Row> {
         if row.subcommands.is_empty() || words.len() == 1 {
             Some(row)
         } else {
@@ -184,7 +200,7 @@ impl Registry {
         fn cut(word: &[u8], most: usize) -> &[u8] {
             &word[..word.iter().take(most).take_while(|&&byte| byte != 0).count()]
         }
-        if let Some(container) = self.command(words[0]) {
+        if let Some(container) = self.public_command(words[0]) {
             let help = format!("'. Try {} HELP.", container.spec.name.to_ascii_uppercase());
             return Error::quoting("ERR unknown subcommand '", cut(words[1], QUOTED_BYTES), &help);
         }
@@ -217,7 +233,8 @@ fn row(id: usize, spec: Spec, run: Run, group: &'static str, own: &[&'static str
         _ => 0,
     };
     let name_words = 1 + usize::from(spec.name.contains('|'));
-    Row { id, spec, run, group, categories, subcommands: Vec::new(), name_words, first_key }
+    let (subcommands, is_renamed) = (Vec::new(), false);
+    Row { id, spec, run, group, categories, subcommands, name_words, first_key, is_renamed }
 }
 
 /// ACL categories, in the order that Redis lists them.
