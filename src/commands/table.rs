@@ -99,9 +99,13 @@ pub enum Keys {
     HalfAfter(&'static str, usize),
     /// The word after each use of this keyword, from this position on.
     After(&'static str, usize),
-    /// Whatever a function finds, for a grammar that the others cannot follow.
-    Found(fn(&[&[u8]]) -> Vec<usize>),
+    /// Only the row's [`KeyFinder`] can tell.
+    Unknown,
 }
+
+/// Gives the position and use of every key, for a command in which they depend on its options.
+/// ACL relies on it, so it must read the words exactly as the handler does.
+pub type KeyFinder = fn(&[&[u8]], &mut dyn FnMut(usize, KeyUse));
 
 impl Keys {
     pub const fn at(position: usize) -> Keys {
@@ -137,7 +141,7 @@ impl Keys {
             Keys::After(keyword, from) => {
                 (from + 1..end).filter(|&at| is(keyword, at - 1)).for_each(visit)
             }
-            Keys::Found(find) => find(words).into_iter().for_each(visit),
+            Keys::Unknown => {}
         }
     }
 }
@@ -150,6 +154,8 @@ pub struct Spec {
     pub arity: i32,
     pub flags: Flags,
     pub keys: [Option<(Keys, KeyUse)>; 3],
+    /// Takes the place of `keys`, which then only describe the command to clients.
+    pub key_finder: Option<KeyFinder>,
     /// The arguments as Redis's manual writes them: `key [NX | XX] member [member ...]`.
     pub syntax: &'static str,
     pub summary: &'static str,
@@ -160,6 +166,9 @@ pub struct Spec {
 impl Spec {
     /// Gives `visit` each key of the command in `words`.
     pub fn for_each_key<'a>(&self, words: &[&'a [u8]], mut visit: impl FnMut(&'a [u8], KeyUse)) {
+        if let Some(find) = self.key_finder {
+            return find(words, &mut |at, usage| visit(words[at], usage));
+        }
         for &(keys, usage) in self.keys.iter().flatten() {
             keys.positions(words, |at| visit(words[at], usage));
         }
@@ -186,6 +195,7 @@ impl<H: Copy> Command<H> {
             arity,
             flags,
             keys: [None; 3],
+            key_finder: None,
             syntax: "",
             summary: "",
             prefetch: [None; 2],
@@ -205,6 +215,11 @@ impl<H: Copy> Command<H> {
             free += 1;
         }
         self.spec.keys[free] = Some((keys, usage));
+        self
+    }
+
+    pub const fn exact_keys(mut self, finder: KeyFinder) -> Self {
+        self.spec.key_finder = Some(finder);
         self
     }
 

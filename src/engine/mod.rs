@@ -145,7 +145,7 @@ impl Engine {
         engine.read_clock();
         engine.update_recording();
         engine.configure_ops();
-        engine.configure_acl(None)?;
+        engine.start_acl()?;
         Ok(engine)
     }
 

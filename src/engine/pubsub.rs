@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use smallvec::SmallVec;
 
 use super::interest::Interest;
+use super::registry::Row;
 use super::{ANYTIME, ClientId, Command, Engine, State, command};
 use crate::base::glob;
-use crate::commands::{Args, Error, Flags, KeyUse, Keys, Result};
+use crate::commands::{Args, Error, Flags, KeyUse, Keys, Result, common};
 use crate::config::Events;
 use crate::keyspace::{Change, Key};
 use crate::protocol::{Protocol, Reply};
@@ -59,6 +60,8 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub const ALL: [Kind; 3] = [Kind::Channel, Kind::Pattern, Kind::Shard];
+
     /// The words for subscribing, for unsubscribing, and for a message.
     fn words(self) -> [&'static str; 3] {
         match self {
@@ -66,6 +69,16 @@ impl Kind {
             Kind::Pattern => ["psubscribe", "punsubscribe", "pmessage"],
             Kind::Shard => ["ssubscribe", "sunsubscribe", "smessage"],
         }
+    }
+}
+
+/// The channels that a command would send on or start listening to.
+pub fn channels_used<'w, 'a>(row: &Row, words: &'w [&'a [u8]]) -> (Kind, &'w [&'a [u8]]) {
+    match row.spec.name {
+        "subscribe" | "ssubscribe" => (Kind::Channel, &words[1..]),
+        "psubscribe" => (Kind::Pattern, &words[1..]),
+        "publish" | "spublish" => (Kind::Channel, &words[1..2]),
+        _ => (Kind::Channel, &[]),
     }
 }
 
@@ -111,7 +124,7 @@ impl Engine {
     }
 
     pub(super) fn unsubscribe_from_all(&mut self, id: ClientId) {
-        for kind in [Kind::Channel, Kind::Pattern, Kind::Shard] {
+        for kind in Kind::ALL {
             while let Some(name) = self.clients[id].subscriptions.of(kind).first().cloned() {
                 self.set_subscribed(id, kind, &name, false);
             }
@@ -197,6 +210,9 @@ impl Engine {
 }
 
 fn subscribe(engine: &mut Engine, id: ClientId, args: Args, kind: Kind) -> Result {
+    if kind == Kind::Pattern {
+        args.rest().iter().try_for_each(|word| common::pattern(word).map(drop))?;
+    }
     for name in args.rest() {
         engine.set_subscribed(id, kind, name, true);
         engine.confirm(id, kind, kind.words()[0], Some(name));
@@ -226,7 +242,7 @@ fn publish(engine: &mut Engine, id: ClientId, mut args: Args, kind: Kind) -> Res
 }
 
 fn channels(engine: &mut Engine, id: ClientId, mut args: Args, kind: Kind) -> Result {
-    let pattern = args.optional().unwrap_or(b"*");
+    let pattern = common::pattern(args.optional().unwrap_or(b"*"))?;
     args.finish().map_err(|_| Error::subcommand_syntax(args.all()))?;
     let names = engine.subscribers.of(kind).iter().map(|(name, _)| name);
     engine.clients[id]

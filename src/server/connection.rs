@@ -79,7 +79,7 @@ impl Connection {
             self.input.drain(..std::mem::take(&mut self.consumed));
         }
         engine.clients[id].input_bytes = (self.waiting(), self.input.capacity());
-        if self.waiting() > engine.config.client_query_buffer_limit {
+        if self.waiting() > engine.input_limit(id) {
             engine.kill_for_input(id);
         }
         more || self.runnable

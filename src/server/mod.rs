@@ -7,6 +7,7 @@ mod connection;
 mod listener;
 mod network;
 mod process;
+mod tls;
 mod wakeups;
 
 use std::rc::Rc;
@@ -20,6 +21,7 @@ use network::Network;
 pub fn run(mut config: Config) -> Result<(), String> {
     process::prepare(&mut config)?;
     let network = Rc::new(Network::open(&config)?);
+    let _socket_file = listener::SocketFile::of(&config);
     let mut engine = Engine::new(config)?;
     let host = Rc::clone(&network);
     engine.host = Rc::new(move |engine| host.interlude(engine));

@@ -168,9 +168,7 @@ impl Network {
         let (_context, waker) = (self.runtime.enter(), self.wakeups.waker(source));
         engine.read_clock();
         for _ in 0..ACCEPTS_A_TURN {
-            match self.listeners[index]
-                .poll_accept(&mut Context::from_waker(&waker), &engine.config)
-            {
+            match self.listeners[index].poll_accept(&mut Context::from_waker(&waker), engine) {
                 Poll::Pending => return,
                 Poll::Ready(Ok((stream, peer))) => {
                     let (id, mut connections) =

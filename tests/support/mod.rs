@@ -5,21 +5,25 @@
 pub mod cases;
 mod client;
 mod command;
+mod forms;
 mod mark;
 mod program;
 mod reply;
 mod server;
 mod text;
+mod tls;
 
 use std::time::{Duration, Instant};
 
 pub use client::{Client, Protocol};
 pub(crate) use command::cmd;
 pub use command::{Arg, Command};
+pub use forms::{Form, Word};
 pub use mark::Mark;
 pub use program::Program;
 pub use reply::Reply;
-pub use server::{LARGE_ENCODINGS, Launcher, Server};
+pub use server::{LARGE_ENCODINGS, Launcher, Server, free_port};
+pub use tls::{Authority, TlsStream, ask};
 
 /// How long anything may take before a test gives up. Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);

@@ -80,8 +80,7 @@ impl Launcher {
         let binary = self.program.locate()?;
         // A port is free only until it is released, so another test may get there first.
         for _ in 0..3 {
-            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
-            let port = listener.and_then(|listener| listener.local_addr()).unwrap().port();
+            let port = free_port();
             let mut process = self.spawn(&binary, port)?;
             wait_until("the server starts", || process.status().is_some() || process.serves(port));
             if process.status().is_none() {
@@ -108,6 +107,11 @@ impl Launcher {
         command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
         command.spawn().map(Process).map_err(|error| format!("{command:?}: {error}"))
     }
+}
+
+pub fn free_port() -> u16 {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
+    listener.and_then(|listener| listener.local_addr()).unwrap().port()
 }
 
 fn words(line: &str) -> Vec<String> {

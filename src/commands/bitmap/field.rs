@@ -13,6 +13,7 @@ use crate::types::string::field::{Field, FieldType, Overflow};
 pub const COMMANDS: &[Command] = &[
     Command::new("bitfield", -2, GROW, |ctx, args| bitfield(ctx, args, true))
         .key(KeyUse::READS_AND_UPDATES)
+        .exact_keys(bitfield_key)
         .prefetch(prefetch_bit::<4>)
         .doc(
             "key [GET encoding offset | SET encoding offset value | INCRBY encoding offset increment \
@@ -24,6 +25,19 @@ pub const COMMANDS: &[Command] = &[
         .prefetch(prefetch_bit::<4>)
         .doc("key [GET encoding offset ...]", "Reads integers of any width at any bit offset."),
 ];
+
+/// Read permission is enough for a BITFIELD that only gets.
+fn bitfield_key(words: &[&[u8]], visit: &mut dyn FnMut(usize, KeyUse)) {
+    let mut args = Args::new(words, 2);
+    while let Some(verb) = args.keyword() {
+        match verb.as_bytes() {
+            b"GET" if args.words(2).is_ok() => {}
+            b"OVERFLOW" if args.word().is_ok() => {}
+            _ => return visit(1, KeyUse::READS_AND_UPDATES),
+        }
+    }
+    visit(1, KeyUse::READS);
+}
 
 const BAD_TYPE: Error = Error::new(
     "ERR Invalid bitfield type. Use something like i16 u8. Note that u64 is not supported but i64 is.",

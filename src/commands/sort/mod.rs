@@ -15,18 +15,21 @@ use crate::types::list::{End, List};
 use crate::types::packed::Item;
 
 pub const COMMANDS: &[&[Command]] = &[&[
-    Command::new("sort", -2, GROW, |cx, args| sort(cx, Options::parse(args, true)?))
+    Command::new("sort", -2, GROW, |cx, args| sort(cx, args, true))
         .also(Flags::DANGEROUS)
         .key(KeyUse::READS)
-        .keys(Keys::Found(destination_position), KeyUse::OVERWRITES)
+        .keys(Keys::Unknown, KeyUse::READS)
+        .keys(Keys::Unknown, KeyUse::OVERWRITES)
+        .exact_keys(source_and_destination)
         .doc(
             "key [BY pattern] [LIMIT offset count] [GET pattern [GET pattern ...]] [ASC | DESC] \
              [ALPHA] [STORE destination]",
             "Sorts a list, set or sorted set, and returns or stores the result.",
         ),
-    Command::new("sort_ro", -2, READ, |cx, args| sort(cx, Options::parse(args, false)?))
+    Command::new("sort_ro", -2, READ, |cx, args| sort(cx, args, false))
         .also(Flags::DANGEROUS)
         .key(KeyUse::READS)
+        .keys(Keys::Unknown, KeyUse::READS)
         .doc(
             "key [BY pattern] [LIMIT offset count] [GET pattern [GET pattern ...]] [ASC | DESC] \
              [ALPHA]",
@@ -35,7 +38,8 @@ pub const COMMANDS: &[&[Command]] = &[&[
 ]];
 
 /// The last STORE counts, and the argument of another option is not a STORE.
-fn destination_position(words: &[&[u8]]) -> Vec<usize> {
+fn source_and_destination(words: &[&[u8]], visit: &mut dyn FnMut(usize, KeyUse)) {
+    visit(1, KeyUse::READS);
     let (mut at, mut found) = (2, None);
     while at + 1 < words.len() {
         at += match Keyword::new(words[at]).as_bytes() {
@@ -48,7 +52,7 @@ fn destination_position(words: &[&[u8]]) -> Vec<usize> {
             _ => 1,
         };
     }
-    found.into_iter().collect()
+    found.into_iter().for_each(|at| visit(at, KeyUse::OVERWRITES));
 }
 
 /// Patterns can multiply a small input without bound.
@@ -70,7 +74,14 @@ struct Options<'a> {
 }
 
 impl<'a> Options<'a> {
-    fn parse(mut args: Args<'a>, may_store: bool) -> Result<Options<'a>> {
+    fn parse(mut args: Args<'a>, may_store: bool, reads_any_key: bool) -> Result<Options<'a>> {
+        let denied = |option: &[u8]| {
+            Err(Error::quoting(
+                "ERR ",
+                option,
+                " option of SORT denied due to insufficient ACL permissions.",
+            ))
+        };
         let mut options = Options {
             key: args.word()?,
             by: Some(Pattern::Element),
@@ -90,10 +101,14 @@ impl<'a> Options<'a> {
                     (options.offset, options.count) = (args.int()?, args.int()?);
                 }
                 b"STORE" if may_store => options.destination = Some(args.word()?),
+                b"GET" if !reads_any_key && !args.is_empty() => return denied(b"GET"),
                 b"GET" => options.gets.push(Pattern::parse(args.word()?)),
                 // As in Redis, a later BY does not undo one that turned sorting off.
                 b"BY" => {
                     let pattern = Pattern::parse(args.word()?);
+                    if pattern.reads_keys() && !reads_any_key {
+                        return denied(b"BY");
+                    }
                     options.by = options.by.and(Some(pattern).filter(Pattern::reads_keys));
                 }
                 _ => return Err(Error::SYNTAX),
@@ -166,7 +181,8 @@ fn in_own_order<'d>(value: ValueRef<'d>, selection: &Selection) -> Vec<Item<'d>>
     elements
 }
 
-fn sort(cx: &mut Context, options: Options) -> Result {
+fn sort(cx: &mut Context, args: Args, may_store: bool) -> Result {
+    let options = Options::parse(args, may_store, cx.reads_any_key)?;
     let limit = list::limit(cx);
     let elements = options.elements(cx.db, options.destination.is_some() || !cx.may_block)?;
     let columns = options.columns(cx.db, &elements)?;

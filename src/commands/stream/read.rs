@@ -22,12 +22,27 @@ pub const COMMANDS: &[Command] = &[
     Command::new("xreadgroup", -7, WRITE, xreadgroup)
         .also(Flags::BLOCKING)
         .keys(Keys::HalfAfter("STREAMS", 4), KeyUse::READS)
+        .exact_keys(group_keys)
         .doc(
             "GROUP group consumer [COUNT count] [BLOCK milliseconds] [NOACK] \
              STREAMS key [key ...] id [id ...]",
             "Hands a group's new entries to one consumer, or repeats those it has pending.",
         ),
 ];
+
+/// A group or a consumer may be named STREAMS, so the options have to be stepped over.
+fn group_keys(words: &[&[u8]], visit: &mut dyn FnMut(usize, KeyUse)) {
+    let mut args = Args::new(words, 1);
+    while let Some(option) = args.keyword() {
+        match option.as_bytes() {
+            b"STREAMS" => break,
+            b"GROUP" => _ = args.words(2),
+            b"COUNT" | b"BLOCK" | b"CLAIM" => _ = args.word(),
+            _ => {}
+        }
+    }
+    (words.len() - args.len()..).take(args.len() / 2).for_each(|at| visit(at, KeyUse::READS));
+}
 
 struct Request<'a> {
     /// The group and the consumer.

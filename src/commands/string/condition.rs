@@ -13,10 +13,13 @@ pub const COMMANDS: &[Command] = &[
     Command::new("digest", 2, READ_FAST, digest)
         .key(KeyUse::READS)
         .doc("key", "Gives the XXH3 hash of a string, in hexadecimal."),
-    Command::new("delex", -2, WRITE_FAST, delex).key(KeyUse::DELETES_FROM).doc(
-        "key [IFEQ value | IFNE value | IFDEQ digest | IFDNE digest]",
-        "Deletes a key if its value, or the digest of it, passes a test.",
-    ),
+    Command::new("delex", -2, WRITE_FAST, delex)
+        .key(KeyUse::DELETES_FROM)
+        .exact_keys(delex_key)
+        .doc(
+            "key [IFEQ value | IFNE value | IFDEQ digest | IFDNE digest]",
+            "Deletes a key if its value, or the digest of it, passes a test.",
+        ),
 ];
 
 /// A comparison of a string, or of its digest, with a given word.
@@ -94,6 +97,11 @@ fn digest_of(string: StrRef) -> [u8; DIGEST_LEN] {
 fn digest(ctx: &mut Context, mut args: Args) -> Result {
     ctx.reply.bulk_or_null(ctx.db.string(args.word()?)?.map(digest_of));
     Ok(())
+}
+
+fn delex_key(words: &[&[u8]], visit: &mut dyn FnMut(usize, KeyUse)) {
+    let is_test = |word: &&[u8]| Test::of_option(Keyword::new(word).as_bytes()).is_some();
+    visit(1, if words[2..].iter().any(is_test) { KeyUse::DELETES_FROM } else { KeyUse::REMOVES });
 }
 
 fn delex(ctx: &mut Context, mut args: Args) -> Result {

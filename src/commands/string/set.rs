@@ -1,12 +1,12 @@
 //! Replacing whole strings.
 
-use super::condition::Condition;
+use super::condition::{Condition, Test};
 use super::get::reply_string;
 use super::options::{Grammar, Lifetime, Options};
 use crate::base::number::parse_i64;
 use crate::commands::common::TimeUnit;
 use crate::commands::table::{GROW, GROW_FAST};
-use crate::commands::{Args, Command, Context, Effects, Error, KeyUse, Keys, Result};
+use crate::commands::{Args, Command, Context, Effects, Error, KeyUse, Keys, Keyword, Result};
 use crate::config::Events;
 use crate::keyspace::{Expiry, Slot};
 
@@ -14,7 +14,7 @@ const PAIRS: Keys = Keys::Range { first: 1, last: -1, step: 2 };
 const CREATES: KeyUse = KeyUse::OW.union(KeyUse::INSERT);
 
 pub const COMMANDS: &[Command] = &[
-    Command::new("set", -3, GROW, set).key(KeyUse::READS_AND_UPDATES).doc(
+    Command::new("set", -3, GROW, set).key(KeyUse::READS_AND_UPDATES).exact_keys(set_key).doc(
         "key value [NX | XX | IFEQ value | IFNE value | IFDEQ digest | IFDNE digest] [GET] \
          [EX seconds | PX milliseconds | EXAT unix-time-seconds | PXAT unix-time-milliseconds | KEEPTTL]",
         "Stores a string in place of whatever a key holds.",
@@ -35,16 +35,29 @@ pub const COMMANDS: &[Command] = &[
     Command::new("msetnx", -3, GROW, msetnx)
         .keys(PAIRS, CREATES)
         .doc("key value [key value ...]", "Stores several strings, if all of the keys are missing."),
-    Command::new("msetex", -4, GROW, msetex).keys(Keys::Found(counted_pairs), KeyUse::OVERWRITES).doc(
+    Command::new("msetex", -4, GROW, msetex).keys(Keys::Unknown, KeyUse::OVERWRITES).exact_keys(counted_pairs).doc(
         "numkeys key value [key value ...] [NX | XX] \
          [EX seconds | PX milliseconds | EXAT unix-time-seconds | PXAT unix-time-milliseconds | KEEPTTL]",
         "Stores several strings with one deadline.",
     ),
 ];
 
-fn counted_pairs(words: &[&[u8]]) -> Vec<usize> {
-    let count = words.get(1).and_then(|count| parse_i64(count)).unwrap_or(0);
-    (2..words.len()).step_by(2).take(count.max(0) as usize).collect()
+/// SET reveals the old value only with GET, and looks at it only for a condition.
+fn set_key(words: &[&[u8]], visit: &mut dyn FnMut(usize, KeyUse)) {
+    let options = || words[3..].iter().map(|word| Keyword::new(word));
+    let usage = if options().any(|option| option.as_bytes() == b"GET") {
+        KeyUse::READS_AND_UPDATES
+    } else if options().any(|option| Test::of_option(option.as_bytes()).is_some()) {
+        KeyUse::UPDATES
+    } else {
+        KeyUse::OVERWRITES
+    };
+    visit(1, usage);
+}
+
+fn counted_pairs(words: &[&[u8]], visit: &mut dyn FnMut(usize, KeyUse)) {
+    let count = parse_i64(words[1]).unwrap_or(0).max(0) as usize;
+    (2..words.len()).step_by(2).take(count).for_each(|at| visit(at, KeyUse::OVERWRITES));
 }
 
 /// A string to store, with its effect recorded as a SET that means the same at any later time.

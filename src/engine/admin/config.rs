@@ -3,6 +3,7 @@
 use crate::base::glob;
 use crate::commands::{Args, Error, Result};
 use crate::config::{self, Access, Change, Config, Directive, SETTINGS, host};
+use crate::engine::acl::Tls;
 use crate::engine::{ADMIN, ClientId, Command, Engine, command};
 
 pub const COMMANDS: &[Command] = &[
@@ -113,6 +114,9 @@ fn put_into_effect(engine: &mut Engine, old: &Config, named: &[Directive]) -> Re
             return Err(failed("maxclients", &format!("{why}, try with {room}")));
         }
     }
+    // Naming a file again reads it again, which is how a certificate is renewed.
+    let tls = named.iter().map(|directive| directive.name()).find(|name| name.starts_with("tls-"));
+    let tls = tls.map(|name| Tls::load(config).map_err(|why| failed(name, &why))).transpose()?;
     if config.dir != old.dir {
         if old.appendonly {
             return Err(failed("dir", "the append-only log cannot move: turn it off first"));
@@ -120,7 +124,7 @@ fn put_into_effect(engine: &mut Engine, old: &Config, named: &[Directive]) -> Re
         config.dir = host::enter(&config.dir).map_err(|why| failed("dir", &why.to_string()))?;
     }
     engine.configure_durability(old).map_err(|why| failed(named[0].name(), &why))?;
-    engine.configure_acl(Some(old)).map_err(|why| failed(named[0].name(), &why))?;
+    engine.configure_acl(old, tls);
     host::set_log_level(engine.config.loglevel);
     engine.keyspace.configure(&engine.config);
     engine.configure_ops();
@@ -129,7 +133,8 @@ fn put_into_effect(engine: &mut Engine, old: &Config, named: &[Directive]) -> Re
 }
 
 fn rewrite(engine: &mut Engine, id: ClientId, _: Args) -> Result {
-    let config = engine.config.clone();
+    let mut config = engine.config.clone();
+    config.users = engine.user_directives();
     let path = config
         .file
         .as_ref()
@@ -145,5 +150,6 @@ fn rewrite(engine: &mut Engine, id: ClientId, _: Args) -> Result {
 fn reset_stats(engine: &mut Engine, id: ClientId, _: Args) -> Result {
     engine.stats.reset();
     engine.keyspace.reset_stats();
+    engine.reset_acl_stats();
     engine.ok(id)
 }

@@ -151,6 +151,7 @@ fn stats(engine: &Engine, report: &mut Report) {
     report.field("total_writes_processed", counts.writes);
     report.field("client_query_buffer_limit_disconnections", counts.input_limit_disconnections);
     report.field("client_output_buffer_limit_disconnections", counts.output_limit_disconnections);
+    engine.report_acl(report);
 }
 
 fn cpu(_: &Engine, report: &mut Report) {

@@ -130,7 +130,7 @@ fn write_key_spec(reply: &mut Reply, keys: Keys, usage: KeyUse) {
         }
         Keys::HalfAfter(word, from) => (Some(word), keyword(from), range(-1, 1, 2)),
         Keys::After(word, from) => (Some(word), keyword(from), range(0, 1, 0)),
-        Keys::Found(_) => (None, ("unknown", vec![]), ("unknown", vec![])),
+        Keys::Unknown => (None, ("unknown", vec![]), ("unknown", vec![])),
     };
     reply.map(3);
     reply.bulk("flags");

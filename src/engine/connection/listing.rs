@@ -157,7 +157,7 @@ impl<'a> Filter<'a> {
                 b"LADDR" => filter.local_address = Some(args.word()?),
                 b"SKIPME" => filter.spared = args.one_of(&[("YES", Some(id)), ("NO", None)])?,
                 b"USER" => match args.word()? {
-                    name if name == engine.user_name(id) => filter.user = Some(name),
+                    name if engine.has_user(name) => filter.user = Some(name),
                     name => return Err(Error::quoting("ERR No such user '", name, "'")),
                 },
                 b"MAXAGE" => match args.int_or(i64::MIN..=i64::MAX, BAD_AGE)? {

@@ -18,7 +18,9 @@ pub use target::{Link, Targets};
 
 pub const COMMANDS: &[&[Command]] = &[&[command("migrate", -6, Flags::WRITE, migrate)
     .also(Flags::DANGEROUS)
-    .keys(Keys::Found(key_positions), KeyUse::POPS)
+    .keys(Keys::at(KEY_AT), KeyUse::POPS)
+    .keys(Keys::Unknown, KeyUse::POPS)
+    .exact_keys(moved_keys)
     .doc(
         "host port key destination-db timeout [COPY] [REPLACE] \
          [AUTH password | AUTH2 username password] [KEYS key [key ...]]",
@@ -69,8 +71,11 @@ impl<'a> Options<'a> {
     }
 }
 
-fn key_positions(words: &[&[u8]]) -> Vec<usize> {
-    Options::parse(words).map(|options| options.keys.collect()).unwrap_or_default()
+fn moved_keys(words: &[&[u8]], visit: &mut dyn FnMut(usize, KeyUse)) {
+    Options::parse(words)
+        .into_iter()
+        .flat_map(|options| options.keys)
+        .for_each(|at| visit(at, KeyUse::POPS));
 }
 
 fn migrate(engine: &mut Engine, id: ClientId, args: Args) -> Result {

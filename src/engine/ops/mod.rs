@@ -133,8 +133,3 @@ impl Engine {
         self.ops.tracker.clients()
     }
 }
-
-/// A command's words as MONITOR and SLOWLOG may show them.
-fn shown_words<'a>(_row: &Row, words: &'a [&'a [u8]]) -> std::borrow::Cow<'a, [&'a [u8]]> {
-    words.into()
-}

@@ -2,9 +2,9 @@
 
 use std::fmt::Write;
 
-use super::shown_words;
 use crate::base::words::quote;
 use crate::commands::{Args, Error, Flags, Result};
+use crate::engine::acl::redact;
 use crate::engine::registry::Row;
 use crate::engine::{ADMIN, Caller, ClientId, Command, Engine, State, command};
 use crate::protocol::Reply;
@@ -49,7 +49,7 @@ impl Engine {
         };
         let mut line =
             format!("{}.{:06} [{} {source}]", now.as_secs(), now.subsec_micros(), client.db);
-        shown_words(row, words).iter().for_each(|word| _ = write!(line, " {}", quote(word)));
+        redact(row, words).iter().for_each(|word| _ = write!(line, " {}", quote(word)));
         let mut message = Reply::default();
         message.status(line);
         for turn in 0..self.ops.monitors.len() {

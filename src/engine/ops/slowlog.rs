@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::shown_words;
 use crate::commands::{Args, Error, Flags, Result};
+use crate::engine::acl::redact;
 use crate::engine::registry::Row;
 use crate::engine::{ANYTIME, ClientId, Command, Engine, command};
 
@@ -66,7 +66,7 @@ impl Engine {
             number: log.next_number,
             unix_seconds: self.clock.now_ms() / 1000,
             micros: (nanos / 1000) as i64,
-            words: abridged(&shown_words(row, words)),
+            words: abridged(&redact(row, words)),
             address: client.peer.address.clone(),
             name: client.name.clone(),
         });
