@@ -4,15 +4,16 @@
 //! request is sent twice, since a repeated write would change nothing and cost less.
 
 use std::error::Error;
-use std::io::{ErrorKind, Read, Write};
+use std::io::{BufRead, ErrorKind, Read, Write};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use mio::net::TcpStream;
 use mio::{Events, Interest, Poll, Token};
+use tokio_rustls::rustls::ClientConnection;
 
 use crate::scanner::Scanner;
-use crate::support::{Client, Command, PATIENCE};
+use crate::support::{Client, Command, PATIENCE, TlsStream};
 
 pub type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -83,6 +84,7 @@ impl Outcome {
 
 struct Connection {
     stream: TcpStream,
+    session: Option<ClientConnection>,
     role: Role,
     scanner: Scanner,
     /// Set while replies are awaited.
@@ -96,14 +98,44 @@ impl Connection {
     }
 
     fn write(&mut self, unsent: &mut &[u8]) -> Result<()> {
-        while !unsent.is_empty() {
-            match self.stream.write(unsent) {
-                Ok(written) => *unsent = &unsent[written..],
-                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
-                Err(error) => return Err(error.into()),
+        let mut write = || -> std::io::Result<()> {
+            loop {
+                let taken = match &mut self.session {
+                    Some(session) if session.wants_write() => {
+                        session.write_tls(&mut self.stream).map(|_| 0)?
+                    }
+                    _ if unsent.is_empty() => return Ok(()),
+                    Some(session) => session.writer().write(unsent)?,
+                    None => self.stream.write(unsent)?,
+                };
+                *unsent = &unsent[taken..];
+            }
+        };
+        match write() {
+            Err(error) if error.kind() != ErrorKind::WouldBlock => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Scans bytes from the socket, and returns the number that were replies.
+    fn scan(&mut self, mut bytes: &[u8]) -> Result<usize> {
+        let Some(session) = &mut self.session else {
+            self.scanner.feed(bytes)?;
+            return Ok(bytes.len());
+        };
+        let mut total = 0;
+        while !bytes.is_empty() {
+            session.read_tls(&mut bytes)?;
+            session.process_new_packets()?;
+            let mut reader = session.reader();
+            while let Ok(plain @ [_, ..]) = reader.fill_buf() {
+                let len = plain.len();
+                self.scanner.feed(plain)?;
+                reader.consume(len);
+                total += len;
             }
         }
-        Ok(())
+        Ok(total)
     }
 
     /// Drains the socket, and returns the number of bytes of replies.
@@ -117,8 +149,7 @@ impl Connection {
                 Err(error) => return Err(error.into()),
             };
             if self.role != Role::Subscriber {
-                self.scanner.feed(&buffer[..len])?;
-                total += len;
+                total += self.scan(&buffer[..len])?;
             }
             if len < buffer.len() {
                 return Ok(total);
@@ -135,22 +166,38 @@ pub struct Driver {
 
 impl Driver {
     pub fn new(clients: impl IntoIterator<Item = (Role, Client)>) -> Result<Self> {
-        let poll = Poll::new()?;
-        let mut connections = Vec::new();
-        for (index, (role, client)) in clients.into_iter().enumerate() {
-            let socket = client.socket().try_clone()?;
-            socket.set_nonblocking(true)?;
-            let mut stream = TcpStream::from_std(socket);
-            let interest = Interest::READABLE | Interest::WRITABLE;
-            poll.registry().register(&mut stream, Token(index), interest)?;
-            connections.push(Connection {
-                stream,
-                role,
-                scanner: Scanner::default(),
-                sent_at: None,
-            });
+        let mut driver =
+            Self { poll: Poll::new()?, connections: Vec::new(), buffer: vec![0; READ_SIZE] };
+        for (role, client) in clients {
+            driver.add(role, client.socket().try_clone()?, None)?;
         }
-        Ok(Self { poll, connections, buffer: vec![0; READ_SIZE] })
+        Ok(driver)
+    }
+
+    pub fn over_tls(workers: Vec<TlsStream>) -> Result<Self> {
+        let mut driver = Self::new([])?;
+        for stream in workers {
+            driver.add(Role::Worker, stream.sock, Some(stream.conn))?;
+        }
+        Ok(driver)
+    }
+
+    fn add(
+        &mut self,
+        role: Role,
+        socket: std::net::TcpStream,
+        session: Option<ClientConnection>,
+    ) -> Result<()> {
+        socket.set_nonblocking(true)?;
+        let (mut stream, token) = (TcpStream::from_std(socket), Token(self.connections.len()));
+        self.poll.registry().register(
+            &mut stream,
+            token,
+            Interest::READABLE | Interest::WRITABLE,
+        )?;
+        let scanner = Scanner::default();
+        self.connections.push(Connection { stream, session, role, scanner, sent_at: None });
+        Ok(())
     }
 
     /// Sends `script` until it ends or `limit` passes, then waits for the replies still owed.

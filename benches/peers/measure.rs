@@ -9,7 +9,7 @@ use crate::driver::{Driver, Outcome, Result, Role, Script};
 use crate::figure::{Figure, Table, Target, Unit};
 use crate::load::{Load, Loader};
 use crate::machine::{self, Machine};
-use crate::support::{Launcher, Program, Server};
+use crate::support::{Authority, Launcher, Program, Server};
 use crate::workload::{Dataset, Kind, Row, Traffic};
 
 /// Bounds on a run's script, which keep rendering quick and in memory.
@@ -36,11 +36,13 @@ pub struct Bench<'a> {
     /// In the order of the programs, as far as a row has needed them.
     loaded: Vec<Server>,
     rng: Rng,
+    authority: Option<Authority>,
 }
 
 impl<'a> Bench<'a> {
     pub fn new(method: &'a Method, dataset: &'a Dataset) -> Self {
-        Self { method, dataset, loaded: Vec::new(), rng: Rng::with_seed(1) }
+        let authority = dataset.uses_tls().then(Authority::new);
+        Self { method, dataset, loaded: Vec::new(), rng: Rng::with_seed(1), authority }
     }
 
     pub fn measure(&mut self, row: &Row) -> Result<Vec<Figure>> {
@@ -64,9 +66,10 @@ impl<'a> Bench<'a> {
             Program::Tessera => (our_flags.as_str(), our_environment.as_str()),
             _ => ("", ""),
         };
+        let tls_flags = self.authority.as_ref().map(|tls| tls.flags().1).unwrap_or_default();
         let launcher = Launcher::new(program)
             .wrapper(&format!("env {environment} {}", self.method.machine.server_wrapper()))
-            .flags(&format!("{flags} {extra_flags}"));
+            .flags(&format!("{flags} {extra_flags} {tls_flags}"));
         Ok(launcher.try_start()?)
     }
 
@@ -91,8 +94,10 @@ impl<'a> Bench<'a> {
     ) -> Result<Vec<Figure>> {
         self.load(programs)?;
         let servers = &self.loaded[..programs.len()];
-        let mut drivers =
-            servers.iter().map(|s| connect(s, traffic)).collect::<Result<Vec<_>>>()?;
+        let mut drivers = servers
+            .iter()
+            .map(|s| connect(s, traffic, self.authority.as_ref()))
+            .collect::<Result<Vec<_>>>()?;
         let mut render = |count| {
             Script::render((0..count).map(|_| (traffic.operation)(&mut self.rng)), traffic.pipeline)
         };
@@ -175,9 +180,17 @@ impl<'a> Bench<'a> {
     }
 }
 
-fn connect(server: &Server, traffic: &Traffic) -> Result<Driver> {
-    let workers =
-        (0..traffic.connections).map(|_| (Role::Worker, server.client_in(traffic.protocol)));
+fn connect(server: &Server, traffic: &Traffic, authority: Option<&Authority>) -> Result<Driver> {
+    if let Some(authority) = authority.filter(|_| traffic.uses_tls) {
+        let port = server.client().ok("CONFIG GET tls-port")[1].text().parse()?;
+        let streams = (0..traffic.connections).map(|_| authority.connect(port, Some(authority)));
+        return Driver::over_tls(streams.collect::<std::io::Result<_>>()?);
+    }
+    let workers = (0..traffic.connections).map(|_| {
+        let mut client = server.client_in(traffic.protocol);
+        traffic.opening.iter().for_each(|command| _ = client.ok(command));
+        (Role::Worker, client)
+    });
     let subscribers = traffic.subscribers.iter().map(|subscribe| {
         let mut client = server.client_in(traffic.protocol);
         client.ok(subscribe);

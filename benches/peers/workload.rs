@@ -55,6 +55,10 @@ impl Dataset {
         Self::new(|_| {}, rows)
     }
 
+    pub fn uses_tls(&self) -> bool {
+        self.rows.iter().any(|row| matches!(&row.kind, Kind::Traffic(traffic) if traffic.uses_tls))
+    }
+
     /// Flags for every server.
     pub fn flags(self, flags: &str) -> Self {
         Self { flags: flags.to_owned(), ..self }
@@ -102,6 +106,9 @@ pub struct Traffic {
     pub fixed_run: Option<FixedRun>,
     /// For each subscriber, the command that it opens with.
     pub subscribers: Vec<Command>,
+    /// What each worker sends before the clock starts.
+    pub opening: Option<Command>,
+    pub uses_tls: bool,
 }
 
 pub struct FixedRun {
@@ -126,6 +133,8 @@ impl Row {
             shows_percentiles: false,
             fixed_run: None,
             subscribers: Vec::new(),
+            opening: None,
+            uses_tls: false,
         };
         Self::new(id, title, Kind::Traffic(traffic))
     }
@@ -175,6 +184,14 @@ impl Row {
     /// One request at a time on each of 50 connections, with latency percentiles.
     pub fn unpipelined(self) -> Self {
         self.clients(50, 1).with(|traffic| traffic.shows_percentiles = true)
+    }
+
+    pub fn tls(self) -> Self {
+        self.with(|traffic| traffic.uses_tls = true)
+    }
+
+    pub fn opening(self, command: &str) -> Self {
+        self.with(|traffic| traffic.opening = Some(command.into()))
     }
 
     pub fn resp3(self) -> Self {
