@@ -40,6 +40,7 @@ pub struct Family<H: 'static = table::Handler> {
 pub const FAMILIES: &[Family] = &[
     Family { group: "generic", categories: &["keyspace"], commands: keys::COMMANDS },
     Family { group: "generic", categories: &["keyspace"], commands: dump::COMMANDS },
+    Family { group: "server", categories: &[], commands: &[keys::MEMORY_COMMANDS] },
     Family {
         group: "generic",
         categories: &["set", "sortedset", "list"],

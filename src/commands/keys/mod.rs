@@ -5,7 +5,7 @@ mod listing;
 mod moving;
 mod object;
 
-pub use object::encoding_of;
+pub use object::{MEMORY_COMMANDS, encoding_of};
 
 use super::table::{READ_FAST, WRITE, WRITE_FAST};
 use super::{Args, Command, Context, Error, Flags, KeyUse, Keys, Result};

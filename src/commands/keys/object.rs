@@ -20,9 +20,10 @@ pub const COMMANDS: &[Command] = &[
         .doc("key", "Gives the seconds since a key was last used."),
     row("object|refcount", 3, |ctx, args| describe(ctx, args, refcount))
         .doc("key", "Gives 1 for a key that exists, as keys never share a value."),
-    row("memory|usage", -3, memory_usage)
-        .doc("key [SAMPLES count]", "Gives the bytes that a key and its value take."),
 ];
+
+pub const MEMORY_COMMANDS: &[Command] = &[row("memory|usage", -3, memory_usage)
+    .doc("key [SAMPLES count]", "Gives the bytes that a key and its value take.")];
 
 /// A key's share of the index.
 const INDEX_BYTES: usize = 10;

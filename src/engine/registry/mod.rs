@@ -2,7 +2,7 @@
 
 mod names;
 
-use super::{ANYTIME, FAMILIES, Handler};
+use super::{ADMIN, ANYTIME, FAMILIES, Handler};
 use crate::commands::{
     self, Command, Error, Family, Flags, KeyUse, Keys, QUOTED_BYTES, Result, Spec,
 };
@@ -94,8 +94,14 @@ impl Registry {
     /// A container's own row, if it has one, must come before its subcommands'.
     fn add(&mut self, spec: Spec, run: Run, group: &'static str, categories: &[&'static str]) {
         let container = spec.name.split_once('|').map(|(container, _)| container);
-        let generated = |name, arity, flags, summary| {
-            Command::with_handler(name, arity, flags, ()).doc("", summary).spec
+        // DEBUG is guarded as a whole: its container and its HELP are as guarded as the rest.
+        let guard = if spec.flags.contains(Flags::PROTECTED) {
+            ADMIN | Flags::PROTECTED
+        } else {
+            Flags::empty()
+        };
+        let generated = |name, arity, flags: Flags, summary| {
+            Command::with_handler(name, arity, flags | guard, ()).doc("", summary).spec
         };
         let help = Run::Engine(super::admin::help);
         if let Some(container) = container {
