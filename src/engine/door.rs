@@ -136,6 +136,7 @@ impl Engine {
         if self.effects.wanted
             && !self.interrupted
             && self.feed.end_unit()
+            && !row.is(Flags::READONLY)
             && client.reply.len() > reply_start
         {
             self.feed.promise(id, reply_start..client.reply.len());

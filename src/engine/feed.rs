@@ -54,6 +54,11 @@ impl Feed {
         self.promises.push((id, reply));
     }
 
+    /// The size of the effects that have yet to be committed.
+    pub fn pending_bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
     /// Call it, between commands, when a new reader starts here.
     pub fn forget_db(&mut self) {
         self.db = None;
@@ -113,6 +118,11 @@ impl Engine {
     #[cold]
     fn break_promises(&mut self, error: &Error) {
         while let Some((id, range)) = self.feed.promises.pop() {
+            // Its running command counts on where its replies are, so they cannot be changed.
+            if self.current == Some(id) {
+                self.kill(id);
+                continue;
+            }
             self.stats.count_error(error.as_bytes());
             self.reply(id).replace(range, |reply| reply.error(error.as_bytes()));
         }

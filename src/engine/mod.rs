@@ -152,6 +152,7 @@ impl Engine {
     /// Lets other clients in from the middle of a long script or load, so that they can be told
     /// to wait. The caller must have arranged for every command that touches data to be refused.
     pub fn serve_meanwhile(&mut self) {
+        self.commit();
         let (current, db, now_ms) = (self.current.take(), self.keyspace.selected(), self.now_ms());
         let was_interrupted = std::mem::replace(&mut self.interrupted, true);
         Rc::clone(&self.host)(self);

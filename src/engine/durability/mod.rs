@@ -1,76 +1,159 @@
 //! When to log, save and load.
+//!
+//! One background [`Task`] runs at a time, a save or a rewrite, and others wait their turn.
+//! Tasks start between commands, so no snapshot holds a part of a transaction.
 
-use super::admin::Report;
-use super::{ClientId, Command, Engine, command};
-use crate::commands::{Args, Error, Flags, Result};
+mod debug;
+mod loading;
+mod logging;
+mod report;
+mod rewriting;
+mod saving;
+mod start;
+mod stop;
+mod task;
+
+use std::time::Instant;
+
+use super::{Command, Engine};
+use crate::commands::{Error, Flags, Result};
 use crate::config::Config;
+use crate::persistence::disk::Lock;
+use crate::persistence::log::Log;
+use task::{History, Task};
 
-pub const COMMANDS: &[&[Command]] = &[&[command("shutdown", -1, super::ADMIN, shutdown)
-    .also(Flags::NO_MULTI.union(Flags::ALLOW_BUSY))
-    .doc("[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]", "Stops the server.")]];
+pub const COMMANDS: &[&[Command]] =
+    &[saving::COMMANDS, rewriting::COMMANDS, stop::COMMANDS, debug::COMMANDS];
+
+/// Clients match these texts, so they are Redis's.
+const LOADING: Error = Error::new("LOADING Redis is loading the dataset in memory");
+const SAVE_FAILED: Error = Error::new(
+    "MISCONF Redis is configured to save RDB snapshots, but it's currently unable to persist to \
+     disk. Commands that may modify the data set are disabled, because this instance is \
+     configured to report errors during writes if RDB snapshotting fails \
+     (stop-writes-on-bgsave-error option). Please check the Redis logs for details about the RDB \
+     error.",
+);
+
+/// An error is a sentence for the operator.
+type Outcome<T = ()> = std::result::Result<T, String>;
 
 #[derive(Default)]
-pub struct Durability {}
+pub struct Durability {
+    /// Some commands may be refused, for one of the next two reasons.
+    is_troubled: bool,
+    loading: Option<loading::Progress>,
+    /// The answer to writes while the disk is failing.
+    refusal: Option<Error>,
+    /// The keys that the latest load kept, and those that it found expired.
+    last_load: (u64, u64),
 
-fn shutdown(engine: &mut Engine, _: ClientId, mut args: Args) -> Result {
-    while let Some(option) = args.keyword() {
-        match option.as_bytes() {
-            b"NOSAVE" | b"NOW" | b"FORCE" => {}
-            b"ABORT" => return Err(Error::new("ERR No shutdown in progress.")),
-            _ => return Err(Error::SYNTAX),
-        }
-    }
-    engine.stop_on_signal();
-    Ok(())
+    log: Option<Log>,
+    /// Why the log lacks writes that it should have. Only a new base mends that.
+    log_loss: Option<String>,
+    last_sync: Option<Instant>,
+    sync_wanted: bool,
+
+    dump_lock: Option<Lock>,
+    /// The keyspace's count of writes as of the dump, and when that was saved.
+    saved_writes: u64,
+    saved_ms: i64,
+
+    task: Option<Task>,
+    save_wanted: Option<saving::Cause>,
+    rewrite_wanted: bool,
+    saves: History,
+    rewrites: History,
+    /// For tests: how many more steps a walk may take.
+    walk_allowance: Option<u64>,
+    /// A stop that waits for a script or a load to end.
+    stop_wanted: Option<stop::Stop>,
 }
 
 impl Engine {
-    /// Loads what is on disk. The listeners are open, so `serve_meanwhile` works.
-    pub fn open_data(&mut self) -> std::result::Result<(), String> {
-        let Durability {} = self.durability;
-        self.feed.forget_db();
-        self.update_feed();
-        Ok(())
-    }
-
-    /// Stops the server, if it can without losing data.
-    pub fn stop_on_signal(&mut self) {
-        self.stopping = true;
-    }
-
     /// Follows CONFIG SET. On an error the old settings come back.
-    pub(super) fn configure_durability(
-        &mut self,
-        _old: &Config,
-    ) -> std::result::Result<(), String> {
+    pub(super) fn configure_durability(&mut self, old: &Config) -> Outcome {
+        let has_moved = self.config.dir != old.dir;
+        let dump_has_moved = has_moved || self.config.dbfilename != old.dbfilename;
+        let is_switched = self.config.appendonly != old.appendonly;
+        if self.durability.loading.is_some() && (dump_has_moved || is_switched) {
+            return Err("data is being loaded".into());
+        }
+        if self.config.appendonly && !old.appendonly {
+            if has_moved {
+                return Err("set dir first, and turn the log on afterwards".into());
+            }
+            self.claim_log()?;
+        }
+        if !self.config.appendonly && old.appendonly || has_moved {
+            self.commit();
+            self.close_log();
+            self.durability.log_loss = None;
+        }
+        if dump_has_moved {
+            self.durability.dump_lock = None;
+            self.durability.log.take_if(|_| has_moved);
+        }
+        self.review_storage();
         Ok(())
     }
 
     /// Says why a command with these flags cannot run: data is loading, or the disk has failed.
     #[inline]
-    pub(super) fn check_storage(&self, _flags: Flags) -> Result {
-        Ok(())
+    pub(super) fn check_storage(&self, flags: Flags) -> Result {
+        if self.durability.is_troubled { self.check_troubled_storage(flags) } else { Ok(()) }
     }
 
-    /// Call `update_feed` when this changes.
-    pub(super) fn log_wants_effects(&self) -> bool {
-        false
+    #[cold]
+    fn check_troubled_storage(&self, flags: Flags) -> Result {
+        match &self.durability.refusal {
+            _ if self.durability.loading.is_some() && !flags.contains(Flags::LOADING) => {
+                Err(LOADING)
+            }
+            Some(refusal) if flags.contains(Flags::WRITE) => Err(refusal.clone()),
+            _ => Ok(()),
+        }
     }
 
-    /// Writes whole units of effects to the log.
-    pub(super) fn append_to_log(&mut self, _effects: &[u8]) -> Result {
-        Ok(())
+    /// Works out anew whether writes can be taken.
+    fn review_storage(&mut self) {
+        // Writes that were admitted before get their verdict first.
+        self.commit();
+        self.notice_spoiled_log();
+        let saves_matter = self.config.stop_writes_on_bgsave_error && !self.config.save.is_empty();
+        let save_failed = saves_matter && self.durability.saves.failures > 0;
+        let refusal = self.log_failure().or(save_failed.then_some(SAVE_FAILED));
+        let state = &mut self.durability;
+        match (&state.refusal, &refusal) {
+            (None, Some(refusal)) => {
+                tracing::error!("refusing writes: {}", String::from_utf8_lossy(refusal.as_bytes()));
+            }
+            (Some(_), None) => tracing::warn!("taking writes again"),
+            _ => {}
+        }
+        state.is_troubled = refusal.is_some() || state.loading.is_some();
+        state.refusal = refusal;
     }
 
     /// A client is leaving.
-    pub(super) fn forget_durability_waiter(&mut self, _id: ClientId) {}
+    pub(super) fn forget_durability_waiter(&mut self, _id: super::ClientId) {}
 
     /// Housekeeping. Returns the milliseconds until more is due, if that is known.
     pub(super) fn durability_step(&mut self) -> Option<u64> {
-        None
-    }
-
-    pub(super) fn report_durability(&self, report: &mut Report) {
-        report.field("loading", 0);
+        if let Some(stop) = self.durability.stop_wanted.take()
+            && self.stop(stop)
+        {
+            return Some(0);
+        }
+        self.follow_flushall();
+        let sync_ms = self.tend_log();
+        let mut task_ms = self.advance_task();
+        if self.durability.task.is_none() {
+            self.start_due_task();
+            task_ms = self.durability.task.as_ref().map(|_| 0);
+        }
+        self.review_storage();
+        self.update_feed();
+        sync_ms.into_iter().chain(task_ms).min()
     }
 }

@@ -50,7 +50,6 @@ impl Engine {
     }
 
     /// Reports work that kept every client waiting from `started_ticks` until now.
-    #[allow(dead_code)]
     pub(in crate::engine) fn note_latency(&mut self, event: &'static str, started_ticks: u64) {
         if self.config.latency_monitor_threshold != 0 {
             self.note_spike(event, self.clock.nanos_between(started_ticks, self.clock.ticks()));
