@@ -152,8 +152,9 @@ impl Engine {
     pub fn disconnect(&mut self, id: ClientId) {
         self.commit();
         self.forget_durability_waiter(id);
-        self.reset_client(id);
+        // A wait is filed under the client's database, which a reset changes.
         self.stop_waiting(id);
+        self.reset_client(id);
         self.numbered.remove(&self.clients.remove(id).number);
     }
 

@@ -163,6 +163,22 @@ fn nothing_is_handed_to_a_waiter_that_has_gone() {
 }
 
 #[test]
+fn a_waiter_that_leaves_another_database_is_forgotten_there() {
+    let server = Server::start();
+    let (mut c, mut gone) = (server.client(), server.client());
+    gone.ok("SELECT 9");
+    gone.send("BLPOP q 0");
+    c.wait_for_blocked(1);
+    drop(gone);
+    c.wait_for_blocked(0);
+    assert_eq!(c.info("total_blocking_keys"), "0");
+    let _other = waiter(&server, "BLPOP r 0", 1);
+    c.ok("SELECT 9");
+    c.check("RPUSH q a", "1");
+    c.check("LLEN q", "1");
+}
+
+#[test]
 fn changes_are_announced_under_redis_names() {
     let server = Server::with("--notify-keyspace-events Klg");
     let (mut c, mut listener) = (server.client(), server.client());
