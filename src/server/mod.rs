@@ -4,6 +4,7 @@
 //! asks tokio which sockets are ready, runs what they have sent, and sends the replies.
 
 mod connection;
+mod dial;
 mod listener;
 mod network;
 mod process;
@@ -25,6 +26,7 @@ pub fn run(mut config: Config) -> Result<(), String> {
     let mut engine = Engine::new(config)?;
     let host = Rc::clone(&network);
     engine.host = Rc::new(move |engine| host.interlude(engine));
+    engine.targets.dial = dial::dial;
     engine.open_data()?;
     process::ready(&engine.config);
     while !engine.stopping {
