@@ -10,13 +10,13 @@ use super::{bloom, listpack, stream, ziplist};
 use crate::base::number::parse_f64_lenient;
 use crate::config::Config;
 use crate::keyspace::Value;
+use crate::types::CompactLimits;
 use crate::types::hash::{Hash, Record};
 use crate::types::list::{End, List, ListLimit};
-use crate::types::packed::Item;
+use crate::types::packed::{Item, are_distinct};
 use crate::types::set::{Set, SetLimits};
 use crate::types::string::Str;
 use crate::types::zset::SortedSet;
-use crate::types::{CompactLimits, index};
 
 /// A string up to this length is read whole.
 const SHORT_BYTES: usize = 16 << 10;
@@ -167,13 +167,8 @@ impl Decoder {
 
     fn set(&self) -> Result<Set> {
         let members: Few<Item> = self.elements.items().collect();
-        let set = if members.spilled() {
-            Set::from_members(&members, self.set_limits)
-        } else {
-            are_distinct(members.iter().copied())
-                .then(|| Set::from_distinct(&members, self.set_limits))
-        };
-        set.ok_or_else(|| damaged("a set member appears twice"))
+        Set::from_members(&members, self.set_limits)
+            .ok_or_else(|| damaged("a set member appears twice"))
     }
 
     /// The elements are fields and values, and with a `stride` of 3 deadlines, 0 for none.
@@ -256,20 +251,6 @@ impl Decoder {
         let members = entries.iter().map(|entry| Item::Text(entry.0));
         ensure(are_distinct(members), "a sorted set's member appears twice")?;
         Ok(SortedSet::from_entries(entries, self.zset_limits))
-    }
-}
-
-/// Sorts hashes, which is quicker than filling a table; only equal ones call for a closer look.
-fn are_distinct<'a>(mut items: impl Iterator<Item = Item<'a>> + Clone) -> bool {
-    let hash = |item| match item {
-        Item::Int(int) => int as u64,
-        Item::Text(text) => index::hash(text),
-    };
-    let mut hashes: Few<u64> = items.clone().map(hash).collect();
-    hashes.sort_unstable();
-    hashes.is_sorted_by(|a, b| a < b) || {
-        let mut seen = ahash::AHashSet::new();
-        items.all(|item| seen.insert(item))
     }
 }
 

@@ -5,7 +5,7 @@ mod sample;
 #[cfg(test)]
 mod tests;
 
-use super::packed::Item;
+use super::packed::{Item, are_distinct};
 use super::{CompactLimits, Stored};
 pub use records::{NewDeadline, Record};
 use records::{Records, Shape};
@@ -23,18 +23,19 @@ impl Default for Hash {
 impl Hash {
     /// A hash of `records`, in the form that suits them. `None` if a field is repeated.
     pub fn from_records(records: &[Record], limits: CompactLimits) -> Option<Hash> {
-        let mut hash = Hash::default();
-        if records.len() > limits.entries {
-            hash.0 = Records::table(records.iter().copied());
+        let all = records.iter().copied();
+        let built = if records.len() > limits.entries {
+            Records::table(all)
+        } else if !are_distinct(all.clone().map(|record| record.key)) {
+            return None;
+        } else if all.clone().all(|record| record.deadline_ms.is_none()) {
+            Records::from_distinct(Shape::Pair, all, limits)
         } else {
-            // Backwards among equal deadlines, as each goes ahead of its equals.
-            let (timed, lasting) = (records.iter().rev(), records.iter());
-            let timed = timed.filter(|record| record.deadline_ms.is_some());
-            for record in lasting.filter(|record| record.deadline_ms.is_none()).chain(timed) {
-                hash.set(record.key, record.value, record.deadline_ms.into(), limits);
-            }
-        }
-        (hash.len() == records.len()).then_some(hash)
+            let mut soonest_first = records.to_vec();
+            soonest_first.sort_by_key(|record| record.deadline_ms.unwrap_or(i64::MAX));
+            Records::from_distinct(Shape::Timed, soonest_first.into_iter(), limits)
+        };
+        (built.len() == records.len()).then_some(Hash(built))
     }
 
     #[inline]

@@ -7,6 +7,8 @@
 mod buffer;
 mod item;
 
+use smallvec::SmallVec;
+
 pub use buffer::Buffer;
 pub use item::{Item, Items, find, item_bytes};
 
@@ -17,6 +19,15 @@ pub struct Packed(Buffer);
 impl Packed {
     /// A collection leaves its compact form at this size, whatever its settings allow.
     pub const MAX_BYTES: usize = 1 << 30;
+
+    /// Allocates once, as it measures the items first.
+    pub fn of<'a>(items: impl Iterator<Item = Item<'a>> + Clone) -> Packed {
+        let measure = |(bytes, count), item: Item| (bytes + item.packed_bytes(), count + 1);
+        let (bytes, count) = items.clone().fold((0, 0), measure);
+        let mut packed = Packed::default();
+        items.fold(packed.0.splice(0..0, bytes, count), |out, item| item.write(out));
+        packed
+    }
 
     /// The number of items.
     #[inline]
@@ -85,11 +96,17 @@ impl Packed {
     }
 }
 
-impl<'a> FromIterator<Item<'a>> for Packed {
-    fn from_iter<I: IntoIterator<Item = Item<'a>>>(items: I) -> Packed {
-        let mut packed = Packed::default();
-        items.into_iter().for_each(|item| packed.push(&[item]));
-        packed
+/// Sorts hashes, which is quicker than filling a table; only equal ones call for a closer look.
+pub fn are_distinct<'a>(mut items: impl Iterator<Item = Item<'a>> + Clone) -> bool {
+    let hash = |item| match item {
+        Item::Int(int) => int as u64,
+        Item::Text(text) => super::index::hash(text),
+    };
+    let mut hashes: SmallVec<[u64; 128]> = items.clone().map(hash).collect();
+    hashes.sort_unstable();
+    hashes.is_sorted_by(|a, b| a < b) || {
+        let mut seen = ahash::AHashSet::new();
+        items.all(|item| seen.insert(item))
     }
 }
 
@@ -110,7 +127,7 @@ pub(crate) mod tests {
     #[test]
     fn integers_take_the_fewest_bytes() {
         for (value, bytes) in [(0, 2), (127, 2), (-128, 2), (128, 3), (-129, 3), (i64::MIN, 9)] {
-            let packed = Packed::from_iter([Item::Int(value)]);
+            let packed = Packed::of([Item::Int(value)].into_iter());
             assert_eq!(Item::read(packed.run()), (Item::Int(value), bytes));
         }
     }

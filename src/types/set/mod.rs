@@ -11,7 +11,7 @@ use fastrand::Rng;
 
 use super::hash::records::{self, NOTHING, Records, Shape};
 use super::hash::{NewDeadline, Population, Record};
-use super::packed::Item;
+use super::packed::{Item, are_distinct};
 use super::{CompactLimits, Stored};
 pub use algebra::{difference, intersection, union};
 use ints::{Ints, Sorted};
@@ -57,7 +57,7 @@ impl Set {
     /// A set of `members`, in the form that suits them. `None` if one is repeated.
     pub fn from_members(members: &[Item], limits: SetLimits) -> Option<Set> {
         let may_be_flat = members.len() <= limits.packed.entries;
-        if may_be_flat && ahash::AHashSet::from_iter(members).len() < members.len() {
+        if may_be_flat && !are_distinct(members.iter().copied()) {
             return None;
         }
         Some(Set::from_distinct(members, limits)).filter(|set| set.len() == members.len())

@@ -21,6 +21,16 @@ impl Flat {
         Flat { packed: Packed::default(), shape, outgrown: false }
     }
 
+    /// The keys are distinct, and the records are already in order.
+    pub fn of<'a>(shape: Shape, records: impl Iterator<Item = Record<'a>> + Clone) -> Flat {
+        let packed = match shape {
+            Shape::Key => Packed::of(records.map(|record| record.key)),
+            Shape::Pair => Packed::of(records.flat_map(|record| [record.key, record.value])),
+            Shape::Timed => Packed::of(records.flat_map(Record::items)),
+        };
+        Flat { packed, shape, outgrown: false }
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         match self.shape {
@@ -63,7 +73,7 @@ impl Flat {
     /// Gives every record room for a deadline.
     pub fn allow_deadlines(&mut self) {
         if self.shape != Shape::Timed {
-            self.packed = Iter::of_flat(self).flat_map(Record::items).collect();
+            self.packed = Flat::of(Shape::Timed, Iter::of_flat(self)).packed;
             self.shape = Shape::Timed;
         }
     }

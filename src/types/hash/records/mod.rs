@@ -54,19 +54,19 @@ impl Records {
         Records::Flat(Flat::new(shape))
     }
 
-    /// The form that suits `records`, whose keys are distinct.
+    /// The form that suits `records`, whose keys are distinct. They are in a flat form's order.
     pub fn from_distinct<'a>(
         shape: Shape,
         records: impl ExactSizeIterator<Item = Record<'a>> + Clone,
         limits: CompactLimits,
     ) -> Records {
         if records.len() <= limits.entries {
-            let mut flat = Flat::new(shape);
             let is_long = |item| is_long(item, limits);
-            flat.outgrown = records.clone().any(|it| is_long(it.key) || is_long(it.value));
+            let outgrown = records.clone().any(|it| is_long(it.key) || is_long(it.value));
             let bytes = records.clone().map(Record::packed_bytes).sum();
-            if stays_flat(records.len(), bytes, flat.outgrown, limits) {
-                records.for_each(|record| flat.add(record));
+            if stays_flat(records.len(), bytes, outgrown, limits) {
+                let mut flat = Flat::of(shape, records);
+                flat.outgrown = outgrown;
                 return Records::Flat(flat);
             }
         }

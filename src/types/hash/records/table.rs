@@ -1,5 +1,7 @@
 //! The large form of hashes and sets: an index over pages of records.
 
+use smallvec::SmallVec;
+
 use super::deadlines::Deadlines;
 use super::pages::{Pages, Runs};
 use super::record::{NewDeadline, Record};
@@ -32,13 +34,20 @@ pub struct Table {
 
 impl Table {
     /// A table of `records`, with an index sized for `capacity`. Of equal keys the last wins.
-    pub fn build<'a>(records: impl Iterator<Item = Record<'a>>, capacity: usize) -> Table {
+    pub fn build<'a>(mut records: impl Iterator<Item = Record<'a>>, capacity: usize) -> Table {
         let index = Index::with_capacity(capacity);
         let mut table = Table { index, pages: Pages::default(), deadlines: None };
-        for record in records {
-            table.put(record.key, record.value, record.deadline_ms.into());
+        let mut batch = SmallVec::<[_; BATCH]>::new();
+        loop {
+            batch.extend(records.by_ref().take(BATCH).map(|record| (hash_of(record.key), record)));
+            if batch.is_empty() {
+                return table;
+            }
+            batch.iter().for_each(|&(hash, _)| table.index.prefetch(hash));
+            for (hash, record) in batch.drain(..) {
+                table.put_hashed(hash, record.key, record.value, record.deadline_ms.into());
+            }
         }
-        table
     }
 
     #[inline]
@@ -125,7 +134,11 @@ impl Table {
     /// Returns whether the key is new.
     #[inline]
     pub fn put(&mut self, key: Item, value: Item, deadline: NewDeadline) -> bool {
-        let hash = hash_of(key);
+        self.put_hashed(hash_of(key), key, value, deadline)
+    }
+
+    #[inline]
+    fn put_hashed(&mut self, hash: u64, key: Item, value: Item, deadline: NewDeadline) -> bool {
         let Some((position, address)) = self.find(hash, key) else {
             let deadline_ms = deadline.after(None);
             let address = self.pages.add(Record { key, value, deadline_ms });
