@@ -70,7 +70,21 @@ macro_rules! compare_alone {
         }
     )*};
 }
-compare_alone!(bitmap, geo, hash, hll, keys, list, set, sort, stream, string, transactions, zset);
+compare_alone!(
+    bitmap,
+    dump,
+    geo,
+    hash,
+    hll,
+    keys,
+    list,
+    set,
+    sort,
+    stream,
+    string,
+    transactions,
+    zset
+);
 
 #[test]
 #[ignore = "needs Redis"]

@@ -3,6 +3,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+#[path = "../peers/random/mod.rs"]
+mod random;
+
 mod access;
 mod benchmark;
 mod bitmap;

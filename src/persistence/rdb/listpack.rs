@@ -24,21 +24,13 @@ const HEADER_BYTES: usize = 6;
 const END: u8 = 0xff;
 const INT_WIDTHS: [usize; 4] = [2, 3, 4, 8];
 
-/// Redis takes a further byte one short of each power of two but the first.
 #[inline]
 fn back_length_bytes(len: usize) -> usize {
-    match len {
-        ..128 => 1,
-        128..16_383 => 2,
-        16_383..2_097_151 => 3,
-        2_097_151..268_435_455 => 4,
-        _ => 5,
-    }
+    (len | 1).ilog2() as usize / 7 + 1
 }
 
 #[inline]
-fn back_length(len: usize) -> impl Iterator<Item = u8> {
-    let bytes = back_length_bytes(len);
+fn back_length(len: usize, bytes: usize) -> impl Iterator<Item = u8> {
     (1..=bytes).map(move |nth| (len >> (7 * (bytes - nth))) as u8 & 0x7f | u8::from(nth > 1) << 7)
 }
 
@@ -68,8 +60,10 @@ pub fn unpack(text: &[u8], start: usize, cells: &mut Vec<Cell>) -> Option<()> {
             [END] => return counts(count, cells.len() - cells_before).then_some(()),
             _ => return None,
         };
-        let back = text.get(at + len..)?.get(..back_length_bytes(len))?;
-        back_length(len).eq(back.iter().copied()).then(|| cells.push(cell))?;
+        let after = text.get(at + len..)?;
+        // Older releases lead with a needless zero where the length just fills its bytes.
+        let back = after.get(..back_length_bytes(len) + usize::from(*after.first()? == 0))?;
+        back_length(len, back.len()).eq(back.iter().copied()).then(|| cells.push(cell))?;
         at += len + back.len();
     }
 }
@@ -116,7 +110,8 @@ impl Listpack {
                 out.extend_from_slice(text);
             }
         }
-        out.extend(back_length(out.len() - start));
+        let len = out.len() - start;
+        out.extend(back_length(len, back_length_bytes(len)));
         self.count += 1;
     }
 

@@ -1,5 +1,5 @@
 //! LZF, the format's compression, as a stream: a thin bitmap passes through in either direction
-//! without being laid out.
+//! without being laid out. The LZF libraries work only from one whole buffer into another.
 //!
 //! | Bytes | Meaning |
 //! | --- | --- |
@@ -185,39 +185,42 @@ impl Target for Vec<u8> {
     }
 }
 
-/// Builds a long string, and only counts its long runs of zeros.
+/// Builds a long string, and only counts its long runs of zeros or ones.
 ///
-/// What has been written is the builder's string, then `window[built..]`, then `zeros`.
+/// What has been written is the builder's string, then `window[built..]`, then the run.
 #[derive(Default)]
 pub struct LongString {
     builder: Builder,
     /// Reaches back as far as a copy can.
     window: Vec<u8>,
     built: usize,
-    zeros: usize,
+    run_len: usize,
+    run_byte: u8,
 }
 
 impl LongString {
-    fn build(builder: &mut Builder, piece: Piece) {
-        assert!(piece.is_empty() || builder.push(piece), "a string's length is checked first");
+    fn build(&mut self) {
+        let run = if self.run_byte == 0 { Piece::Zeros } else { Piece::Ones }(self.run_len);
+        for piece in [Piece::Bytes(&self.window[self.built..]), run] {
+            let fits = piece.is_empty() || self.builder.push(piece);
+            assert!(fits, "a string's length is checked first");
+        }
     }
 
     /// Brings the window up to date, and keeps it short.
     #[inline]
     fn settle(&mut self) {
-        if self.zeros >= MAX_DISTANCE || self.window.len() >= 4 * BLOCK_BYTES {
-            Self::build(&mut self.builder, Piece::Bytes(&self.window[self.built..]));
-            Self::build(&mut self.builder, Piece::Zeros(self.zeros));
-            self.zeros = self.zeros.min(MAX_DISTANCE);
-            self.window.drain(..self.window.len().saturating_sub(MAX_DISTANCE - self.zeros));
-            self.built = self.window.len() + self.zeros;
+        if self.run_len >= MAX_DISTANCE || self.window.len() >= 4 * BLOCK_BYTES {
+            self.build();
+            self.run_len = self.run_len.min(MAX_DISTANCE);
+            self.window.drain(..self.window.len().saturating_sub(MAX_DISTANCE - self.run_len));
+            self.built = self.window.len() + self.run_len;
         }
-        self.window.resize(self.window.len() + std::mem::take(&mut self.zeros), 0);
+        self.window.resize(self.window.len() + std::mem::take(&mut self.run_len), self.run_byte);
     }
 
     pub fn finish(mut self) -> Str {
-        Self::build(&mut self.builder, Piece::Bytes(&self.window[self.built..]));
-        Self::build(&mut self.builder, Piece::Zeros(self.zeros));
+        self.build();
         self.builder.finish()
     }
 }
@@ -231,9 +234,13 @@ impl Target for LongString {
 
     #[inline]
     fn copy(&mut self, distance: usize, len: usize) {
-        let source = &self.window[self.window.len() - distance.saturating_sub(self.zeros)..];
-        if source.iter().take(len).all(|&byte| byte == 0) {
-            self.zeros += len;
+        // The part of the source that lies before the run.
+        let source = &self.window[self.window.len() - distance.saturating_sub(self.run_len)..];
+        if self.run_len == 0 {
+            self.run_byte = if source[0] == 0xff { 0xff } else { 0 };
+        }
+        if source.iter().take(len).all(|&byte| byte == self.run_byte) {
+            self.run_len += len;
         } else {
             self.settle();
             self.window.copy(distance, len);

@@ -7,6 +7,8 @@
 //!
 //! A group lists its pending entries, and then each consumer lists the ids that it owns.
 
+use std::sync::Once;
+
 use super::elements::Elements;
 use super::error::{Result, damaged, ensure, unsupported};
 use super::format::kind;
@@ -22,7 +24,10 @@ const SHARED_NAMES: i64 = 2;
 const UNKNOWN_COUNT: u64 = u64::MAX;
 const NEVER_MS: i64 = -1;
 /// How many times its own size a node's entries may come to with their shared names spelled out.
+/// No more entries than this share them in a node that we write.
 const MAX_EXPANSION: usize = 1024;
+/// Shared names longer than this are never stored again for each entry.
+const LONG_NAMES_BYTES: usize = 256;
 /// The seconds and the number of ids that Redis remembers of each producer, unless told otherwise.
 const DEFAULT_PRODUCER_LIMITS: [u64; 2] = [100, 100];
 
@@ -63,8 +68,9 @@ fn pack_node<'a>(node: &mut Listpack, entries: impl Iterator<Item = Entry<'a>> +
     }
     names(&first).for_each(|name| node.push(name));
     node.push_int(0);
-    for entry in entries {
-        let (shares, fields) = (names(&entry).eq(names(&first)), entry.field_count as i64);
+    for (nth, entry) in entries.enumerate() {
+        let shares = nth < MAX_EXPANSION && names(&entry).eq(names(&first));
+        let fields = entry.field_count as i64;
         node.push_int(if shares { SHARED_NAMES } else { 0 });
         node.push_int(entry.id.ms.wrapping_sub(first.id.ms) as i64);
         node.push_int(entry.id.seq.wrapping_sub(first.id.seq) as i64);
@@ -149,10 +155,12 @@ fn unpack_node(node: &mut Elements, base: Id, entries: &mut Entries) -> Option<(
     (node.int(NAMES_AT + shared)? == 0).then_some(())?;
     (NAMES_AT..NAMES_AT + shared).for_each(|at| node.spell(at));
     let name_bytes: usize = (NAMES_AT..NAMES_AT + shared).map(|at| node.text(at).len()).sum();
-    (name_bytes.checked_mul(live)? <= MAX_EXPANSION * node.text_len()).then_some(())?;
+    // Even an empty name takes a byte.
+    let name_bytes = name_bytes + shared;
+    let mut allowance = MAX_EXPANSION * node.text_len();
 
-    // A limit of one entry closes the block of the node before.
-    let mut limits = BlockLimits { entries: 1, bytes: 0 };
+    // A block keeps the names of its first entry once for all.
+    let mut block_shares = None;
     let mut at = NAMES_AT + shared + 1;
     while at < node.len() {
         let flags = node.int(at)?;
@@ -169,6 +177,14 @@ fn unpack_node(node: &mut Elements, base: Id, entries: &mut Entries) -> Option<(
             continue;
         }
         live = live.checked_sub(1)?;
+        allowance = allowance.checked_sub(if shares { name_bytes } else { 0 })?;
+        let needs_names = shares && name_bytes > LONG_NAMES_BYTES;
+        let opens_block = block_shares.is_none_or(|has_names: bool| needs_names && !has_names);
+        if opens_block {
+            block_shares = Some(shares);
+        }
+        // A limit of one entry closes the block before, and zero is no limit.
+        let limits = BlockLimits { entries: opens_block.into(), bytes: 0 };
         (body..end).for_each(|at| node.spell(at));
         let items = (0..2 * fields).map(|nth| match (shares, nth % 2) {
             (true, 0) => node.text(NAMES_AT + nth / 2),
@@ -177,7 +193,6 @@ fn unpack_node(node: &mut Elements, base: Id, entries: &mut Entries) -> Option<(
         });
         let fields = NewFields::new(items)?;
         (id > entries.history.last_id).then(|| entries.append(id, &fields, limits))?;
-        limits.entries = 0;
     }
     (live == 0 && deleted == 0).then_some(())
 }
@@ -187,6 +202,8 @@ fn decode_group(input: &mut Input, kind: u8, entries: &Entries) -> Result<Group>
     let mut progress = Progress { last_delivered_id, entries_read: None };
     if kind >= kind::STREAM_WITH_HISTORY {
         progress.entries_read = Some(input.number()?).filter(|&read| read != UNKNOWN_COUNT);
+    } else if entries.is_empty() {
+        progress.entries_read = Some(0);
     } else {
         progress.advance(last_delivered_id, entries);
     }
@@ -229,7 +246,10 @@ fn refuse_producers(input: &mut Input) -> Result {
     }
     let _counters = [input.number()?, input.number()?];
     if limits != DEFAULT_PRODUCER_LIMITS {
-        tracing::warn!("A stream's settings for idempotent producers (XCFGSET) are not kept");
+        static WARNING: Once = Once::new();
+        WARNING.call_once(|| {
+            tracing::warn!("streams' settings for idempotent producers (XCFGSET) are not kept");
+        });
     }
     Ok(())
 }

@@ -26,6 +26,7 @@ pub struct Family {
 
 pub mod bitmap;
 pub mod bloom;
+pub mod dump;
 pub mod geo;
 pub mod hash;
 pub mod hll;
@@ -33,6 +34,7 @@ pub mod keys;
 pub mod list;
 pub mod set;
 pub mod sort;
+pub mod specimens;
 pub mod stream;
 pub mod string;
 pub mod transactions;
@@ -41,6 +43,7 @@ pub mod zset;
 /// The families that Redis has without a module, which is all but Bloom filters.
 pub const REDIS_FAMILIES: &[&Family] = &[
     &bitmap::FAMILY,
+    &dump::FAMILY,
     &geo::FAMILY,
     &hash::FAMILY,
     &hll::FAMILY,
