@@ -3,19 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tokio_rustls::rustls::client::danger::{
-    HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier,
-};
-use tokio_rustls::rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
+use tokio_rustls::rustls::crypto::{self, CryptoProvider};
 use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use tokio_rustls::rustls::server::{ParsedCertificate, WebPkiClientVerifier};
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::rustls::server::WebPkiClientVerifier;
 use tokio_rustls::rustls::sign::{CertifiedKey, SingleCertAndKey};
-use tokio_rustls::rustls::{
-    self, ClientConfig, DigitallySignedStruct, RootCertStore, ServerConfig, SignatureScheme,
-    SupportedProtocolVersion, version,
-};
+use tokio_rustls::rustls::{self, ClientConfig, ServerConfig, SupportedProtocolVersion, version};
 
+use super::trust::Trust;
 use crate::config::{Certificates, Config};
 use crate::engine::Engine;
 
@@ -58,14 +53,9 @@ fn for_server(config: &Config) -> Result<ServerConfig> {
     let verifier = if config.tls_auth_clients == Certificates::Unasked {
         WebPkiClientVerifier::no_client_auth()
     } else {
-        let mut verifier = WebPkiClientVerifier::builder_with_provider(
-            authorities(config)?.into(),
-            provider.clone(),
-        );
-        if config.tls_auth_clients == Certificates::Optional {
-            verifier = verifier.allow_unauthenticated();
-        }
-        verifier.build().map_err(|error| error.to_string())?
+        let mut trust = trust(config, &provider)?;
+        trust.is_optional = config.tls_auth_clients == Certificates::Optional;
+        Arc::new(trust)
     };
     let builder = ServerConfig::builder_with_provider(provider)
         .with_protocol_versions(&versions(config)?)
@@ -75,7 +65,7 @@ fn for_server(config: &Config) -> Result<ServerConfig> {
 
 fn for_client(config: &Config) -> Result<ClientConfig> {
     let provider = provider(config)?;
-    let verifier = AnyName(authorities(config)?, provider.signature_verification_algorithms);
+    let verifier = trust(config, &provider)?;
     let builder = ClientConfig::builder_with_provider(provider.clone())
         .with_protocol_versions(&versions(config)?)
         .map_err(|error| error.to_string())?
@@ -135,26 +125,19 @@ fn identity(
     Ok(Arc::new(CertifiedKey::new(chain, key).into()))
 }
 
-fn authorities(config: &Config) -> Result<RootCertStore> {
-    let mut roots = RootCertStore::empty();
-    if is_set(&config.tls_ca_cert_file) {
-        roots.add_parsable_certificates(certificates(&config.tls_ca_cert_file)?);
-    }
+fn trust(config: &Config, provider: &CryptoProvider) -> Result<Trust> {
+    let file = &config.tls_ca_cert_file;
+    let mut authorities = if is_set(file) { certificates(file)? } else { Vec::new() };
     let directory = &config.tls_ca_cert_dir;
     if is_set(directory) {
         let entries =
             directory.read_dir().map_err(|error| format!("cannot read {directory:?}: {error}"))?;
         let files: Vec<PathBuf> =
             entries.flatten().map(|entry| entry.path()).filter(|path| path.is_file()).collect();
-        roots.add_parsable_certificates(files.iter().flat_map(|path| certificates(path)).flatten());
+        authorities.extend(files.iter().flat_map(|path| certificates(path)).flatten());
     }
-    if roots.is_empty() {
-        return Err(
-            "tls-ca-cert-file or tls-ca-cert-dir must hold an authority to check peers against"
-                .into(),
-        );
-    }
-    Ok(roots)
+    let none = "tls-ca-cert-file or tls-ca-cert-dir must hold an authority to check peers against";
+    Ok(Trust::new(authorities, provider.signature_verification_algorithms).ok_or(none)?)
 }
 
 fn versions(config: &Config) -> Result<Vec<&'static SupportedProtocolVersion>> {
@@ -178,7 +161,7 @@ fn versions(config: &Config) -> Result<Vec<&'static SupportedProtocolVersion>> {
     }
 }
 
-fn provider(config: &Config) -> Result<Arc<CryptoProvider>> {
+pub(super) fn provider(config: &Config) -> Result<Arc<CryptoProvider>> {
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds anywhere")]
     let mut provider = crypto::ring::default_provider();
     if !config.tls_ciphersuites.is_empty() {
@@ -192,54 +175,4 @@ fn provider(config: &Config) -> Result<Arc<CryptoProvider>> {
         }
     }
     Ok(provider.into())
-}
-
-/// Takes any certificate that an authority has signed, whatever host it names. Redis does the
-/// same, and failover depends on it: Sentinel gives a replica its new primary as an IP address.
-#[derive(Debug)]
-struct AnyName(RootCertStore, WebPkiSupportedAlgorithms);
-
-type Verified<T> = std::result::Result<T, rustls::Error>;
-
-impl ServerCertVerifier for AnyName {
-    fn verify_server_cert(
-        &self,
-        certificate: &CertificateDer,
-        intermediates: &[CertificateDer],
-        _: &ServerName,
-        _: &[u8],
-        now: UnixTime,
-    ) -> Verified<ServerCertVerified> {
-        let parsed = ParsedCertificate::try_from(certificate)?;
-        rustls::client::verify_server_cert_signed_by_trust_anchor(
-            &parsed,
-            &self.0,
-            intermediates,
-            now,
-            self.1.all,
-        )?;
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer,
-        signature: &DigitallySignedStruct,
-    ) -> Verified<HandshakeSignatureValid> {
-        crypto::verify_tls12_signature(message, certificate, signature, &self.1)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer,
-        signature: &DigitallySignedStruct,
-    ) -> Verified<HandshakeSignatureValid> {
-        crypto::verify_tls13_signature(message, certificate, signature, &self.1)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.1.supported_schemes()
-    }
 }

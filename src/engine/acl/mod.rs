@@ -12,6 +12,7 @@ mod names;
 mod secrets;
 mod selector;
 mod sources;
+mod trust;
 mod user;
 
 use std::rc::Rc;

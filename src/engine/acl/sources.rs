@@ -90,6 +90,9 @@ fn read_file(grammar: Grammar, path: &Path) -> Result<Users, String> {
         faults += &format!("{name}:{number}{fault}. ");
     }
     if faults.is_empty() {
+        if !users.contains_key(DEFAULT) {
+            tracing::warn!("{name} has no `user default`, so only `requirepass` guards that user");
+        }
         return Ok(users);
     }
     Err(faults
