@@ -2,7 +2,7 @@
 //! logarithmic and bars grow from 1x: leftwards for a loss.
 
 use crate::figure::{Figure, Table, show_ratio};
-use crate::measure::Method;
+use crate::method::Method;
 
 const WIDTH: f64 = 820.0;
 const PLOT_LEFT: f64 = 330.0;

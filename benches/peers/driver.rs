@@ -3,13 +3,17 @@
 //! Each connection sends a batch, waits for all of its replies, and takes the next batch. No
 //! request is sent twice, since a repeated write would change nothing and cost less.
 
+use std::collections::VecDeque;
 use std::error::Error;
 use std::io::{BufRead, ErrorKind, Read, Write};
 use std::ops::Range;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use mio::net::TcpStream;
+use mio::event::Source;
+use mio::net::{TcpStream, UnixStream};
 use mio::{Events, Interest, Poll, Token};
+use tessera_server::protocol::encode_command;
 use tokio_rustls::rustls::ClientConnection;
 
 use crate::scanner::Scanner;
@@ -37,18 +41,25 @@ impl Script {
     /// An operation is one or more commands, and a batch is `pipeline` operations.
     pub fn render(operations: impl Iterator<Item = Vec<Command>>, pipeline: usize) -> Self {
         let mut script = Self::default();
-        for (index, commands) in operations.enumerate() {
-            if index % pipeline == 0 {
-                let start = script.bytes.len();
-                script.batches.push(Batch { bytes: start..start, operations: 0, replies: 0 });
-            }
-            commands.iter().for_each(|command| command.encode(&mut script.bytes));
-            let batch = script.batches.last_mut().unwrap();
-            batch.bytes.end = script.bytes.len();
-            batch.operations += 1;
-            batch.replies += commands.len();
+        for commands in operations {
+            script.push(pipeline, |bytes| {
+                commands.iter().for_each(|command| encode_command(bytes, &command.0));
+                commands.len()
+            });
         }
         script
+    }
+
+    /// Adds an operation. `write` appends its requests and says how many they are.
+    pub fn push(&mut self, pipeline: usize, write: impl FnOnce(&mut Vec<u8>) -> usize) {
+        if self.batches.last().is_none_or(|batch| batch.operations == pipeline) {
+            let start = self.bytes.len();
+            self.batches.push(Batch { bytes: start..start, operations: 0, replies: 0 });
+        }
+        let batch = self.batches.last_mut().unwrap();
+        batch.replies += write(&mut self.bytes);
+        batch.operations += 1;
+        batch.bytes.end = self.bytes.len();
     }
 
     pub fn size(&self) -> usize {
@@ -82,8 +93,18 @@ impl Outcome {
     }
 }
 
+/// A socket that does not block.
+trait Stream: Read + Write + Source {}
+
+impl<T: Read + Write + Source> Stream for T {}
+
+fn unblock(socket: std::net::TcpStream) -> Result<Box<dyn Stream>> {
+    socket.set_nonblocking(true)?;
+    Ok(Box::new(TcpStream::from_std(socket)))
+}
+
 struct Connection {
-    stream: TcpStream,
+    stream: Box<dyn Stream>,
     session: Option<ClientConnection>,
     role: Role,
     scanner: Scanner,
@@ -169,7 +190,7 @@ impl Driver {
         let mut driver =
             Self { poll: Poll::new()?, connections: Vec::new(), buffer: vec![0; READ_SIZE] };
         for (role, client) in clients {
-            driver.add(role, client.socket().try_clone()?, None)?;
+            driver.add(role, unblock(client.socket().try_clone()?)?, None)?;
         }
         Ok(driver)
     }
@@ -177,7 +198,15 @@ impl Driver {
     pub fn over_tls(workers: Vec<TlsStream>) -> Result<Self> {
         let mut driver = Self::new([])?;
         for stream in workers {
-            driver.add(Role::Worker, stream.sock, Some(stream.conn))?;
+            driver.add(Role::Worker, unblock(stream.sock)?, Some(stream.conn))?;
+        }
+        Ok(driver)
+    }
+
+    pub fn over_unix_socket(path: &Path, workers: usize) -> Result<Self> {
+        let mut driver = Self::new([])?;
+        for _ in 0..workers {
+            driver.add(Role::Worker, Box::new(UnixStream::connect(path)?), None)?;
         }
         Ok(driver)
     }
@@ -185,16 +214,12 @@ impl Driver {
     fn add(
         &mut self,
         role: Role,
-        socket: std::net::TcpStream,
+        mut stream: Box<dyn Stream>,
         session: Option<ClientConnection>,
     ) -> Result<()> {
-        socket.set_nonblocking(true)?;
-        let (mut stream, token) = (TcpStream::from_std(socket), Token(self.connections.len()));
-        self.poll.registry().register(
-            &mut stream,
-            token,
-            Interest::READABLE | Interest::WRITABLE,
-        )?;
+        let (token, interest) =
+            (Token(self.connections.len()), Interest::READABLE | Interest::WRITABLE);
+        self.poll.registry().register(&mut stream, token, interest)?;
         let scanner = Scanner::default();
         self.connections.push(Connection { stream, session, role, scanner, sent_at: None });
         Ok(())
@@ -256,5 +281,41 @@ impl Driver {
             ready.clear();
             ready.extend(events.iter().map(|event| (event.token().0, event.is_readable())));
         }
+    }
+
+    /// Sends a short batch every `interval`, on the connection that has been free the longest. A
+    /// round trip counts from when its batch was due, so a stall shows in all that it holds up.
+    pub fn run_paced(&mut self, script: &Script, interval: Duration) -> Result<Outcome> {
+        let mut outcome = Outcome::default();
+        let mut free: VecDeque<_> = (0..self.connections.len()).collect();
+        let mut events = Events::with_capacity(self.connections.len());
+        let start = Instant::now();
+        let (mut batches, mut due) = (script.batches.iter().peekable(), start);
+        while outcome.round_trips.len() < script.batches.len() {
+            if let Some(batch) = batches.next_if(|_| !free.is_empty() && due <= Instant::now()) {
+                let connection = &mut self.connections[free.pop_front().unwrap()];
+                connection.scanner.expect(batch.replies);
+                connection.sent_at = Some(due);
+                connection.stream.write_all(&script.bytes[batch.bytes.clone()])?;
+                outcome.operations += batch.operations;
+                due += interval;
+            }
+            // A sleep would be too coarse, so this thread spins.
+            self.poll.poll(&mut events, Some(Duration::ZERO))?;
+            for index in events.iter().map(|event| event.token().0) {
+                let connection = &mut self.connections[index];
+                outcome.reply_bytes += connection.read(&mut self.buffer)?;
+                if let Some(was_due) = connection.sent_at.take_if(|_| connection.scanner.is_done())
+                {
+                    outcome.round_trips.push(was_due.elapsed());
+                    free.push_back(index);
+                }
+            }
+            if due.elapsed() > PATIENCE {
+                return Err("the server stopped answering".into());
+            }
+        }
+        outcome.elapsed = start.elapsed();
+        Ok(outcome)
     }
 }

@@ -2,20 +2,31 @@
 
 use crate::workload::Row;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Table {
     Speed,
     Latency,
     Memory,
     Pauses,
     RedisBenchmark,
+    Jobs,
+    Sweep,
+    Growth,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+impl Table {
+    pub const ALL: [Self; 8] = {
+        use Table::*;
+        [Speed, Latency, Memory, Pauses, RedisBenchmark, Jobs, Sweep, Growth]
+    };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Unit {
     PerSecond,
     Seconds,
     Bytes,
+    Fraction,
 }
 
 #[derive(Clone, Copy)]
@@ -24,14 +35,17 @@ pub enum Target {
     Ratio(f64),
     /// A bound on Tessera's own value.
     Under(f64),
+    /// A bound on the second value over the first.
+    Growth(f64),
 }
 
+#[derive(Clone)]
 pub struct Figure {
     pub id: String,
     pub title: String,
     pub table: Table,
     pub unit: Unit,
-    /// Tessera's, then those of the peers that ran.
+    /// Tessera's, then those of the peers that ran. For growth, Tessera's at each size.
     pub values: Vec<f64>,
     pub target: Target,
     pub headline: Option<String>,
@@ -44,13 +58,21 @@ pub struct Figure {
 impl Figure {
     pub fn new(row: &Row, table: Table, unit: Unit, values: Vec<f64>) -> Self {
         Self {
-            id: row.id.clone(),
-            title: row.title.clone(),
+            target: Target::Ratio(row.target),
+            headline: row.headline.clone(),
+            ..Self::named(&row.id, &row.title, table, unit, values)
+        }
+    }
+
+    pub fn named(id: &str, title: &str, table: Table, unit: Unit, values: Vec<f64>) -> Self {
+        Self {
+            id: id.to_owned(),
+            title: title.to_owned(),
             table,
             unit,
             values,
-            target: Target::Ratio(row.target),
-            headline: row.headline.clone(),
+            target: Target::None,
+            headline: None,
             clients: None,
             diagnosis: String::new(),
         }
@@ -68,6 +90,7 @@ impl Figure {
             Target::None => false,
             Target::Ratio(target) => self.ratio().is_some_and(|ratio| ratio < target),
             Target::Under(bound) => self.values[0] >= bound,
+            Target::Growth(bound) => self.ratio().is_some_and(|growth| growth > bound),
         }
     }
 
@@ -76,17 +99,21 @@ impl Figure {
             Target::None => return None,
             Target::Ratio(target) => self.ratio().map(|_| format!("{target}x"))?,
             Target::Under(bound) => format!("under {}", self.unit.show(bound)),
+            Target::Growth(bound) => format!("at most {bound}x"),
         };
         Some(if self.misses_target() { format!("{target}, **missed**") } else { target })
     }
 }
 
 impl Unit {
+    pub const ALL: [Self; 4] = [Self::PerSecond, Self::Seconds, Self::Bytes, Self::Fraction];
+
     pub fn show(self, value: f64) -> String {
         let scales: &[_] = match self {
             Self::PerSecond => &[(1.0, "/s"), (1e3, "k/s"), (1e6, "M/s")],
             Self::Seconds => &[(1e-9, " ns"), (1e-6, " µs"), (1e-3, " ms"), (1.0, " s")],
             Self::Bytes => &[(1.0, " B"), (1e3, " kB"), (1e6, " MB"), (1e9, " GB")],
+            Self::Fraction => &[(0.01, "%")],
         };
         let (scale, suffix) =
             scales.iter().rfind(|(scale, _)| value >= *scale).unwrap_or(&scales[0]);

@@ -21,24 +21,36 @@ pub struct Load {
     client: Client,
     /// The longest that another client has waited.
     outcome: Result<Duration>,
+    /// What has been sent, if that is wanted.
+    recording: Option<Vec<Script>>,
 }
 
 impl Load {
-    pub fn fill(server: &Server, loader: &Loader) -> Result<()> {
-        Self::apply(server, loader, &[Role::Worker]).map(drop)
+    pub fn fill(server: &Server, loader: &dyn Fn(&mut Load)) -> Result<()> {
+        Self::new(server, &[Role::Worker])?.apply(loader).outcome.map(drop)
+    }
+
+    /// Fills `server`, and gives the requests, which are quicker to send again than to render.
+    pub fn record(server: &Server, loader: &Loader) -> Result<Vec<Script>> {
+        let load = Self { recording: Some(Vec::new()), ..Self::new(server, &[Role::Worker])? };
+        let Self { outcome, recording, .. } = load.apply(loader);
+        outcome.map(|_| recording.unwrap_or_default())
     }
 
     /// The longest that another client waits while `loader` runs.
     pub fn worst_wait(server: &Server, loader: &Loader) -> Result<Duration> {
-        Self::apply(server, loader, &[Role::Worker, Role::Bystander])
+        Self::new(server, &[Role::Worker, Role::Bystander])?.apply(loader).outcome
     }
 
-    fn apply(server: &Server, loader: &Loader, roles: &[Role]) -> Result<Duration> {
+    fn new(server: &Server, roles: &[Role]) -> Result<Self> {
         let driver = Driver::new(roles.iter().map(|&role| (role, server.client())))?;
-        let outcome = Ok(Duration::ZERO);
-        let mut load = Self { rng: Rng::with_seed(0), driver, client: server.client(), outcome };
-        loader(&mut load);
-        load.outcome
+        let (rng, outcome) = (Rng::with_seed(0), Ok(Duration::ZERO));
+        Ok(Self { rng, driver, client: server.client(), outcome, recording: None })
+    }
+
+    fn apply(mut self, loader: &dyn Fn(&mut Load)) -> Self {
+        loader(&mut self);
+        self
     }
 
     fn step(&mut self, step: impl FnOnce(&mut Self) -> Result<Duration>) {
@@ -54,7 +66,11 @@ impl Load {
                 let indexes = start..count.min(start + CHUNK);
                 let operations = indexes.map(|index| operation(&mut load.rng, index).commands());
                 let script = Script::render(operations, PIPELINE);
-                Ok(load.driver.run(&script, Duration::MAX)?.worst_bystander_wait)
+                let outcome = load.driver.run(&script, Duration::MAX)?;
+                if let Some(recording) = &mut load.recording {
+                    recording.push(script);
+                }
+                Ok(outcome.worst_bystander_wait)
             });
         }
     }

@@ -36,10 +36,14 @@ impl Machine {
     }
 }
 
-/// How long the main thread of a process has run.
-pub fn cpu_time(pid: u32) -> Option<Duration> {
-    let stat = fs::read_to_string(format!("/proc/{pid}/schedstat")).ok()?;
-    Some(Duration::from_nanos(stat.split(' ').next()?.parse().ok()?))
+/// How long the living threads of a process have run.
+pub fn cpu_time(pid: u32) -> Duration {
+    let of_thread = |thread: fs::DirEntry| {
+        let stat = fs::read_to_string(thread.path().join("schedstat")).ok()?;
+        Some(Duration::from_nanos(stat.split(' ').next()?.parse().ok()?))
+    };
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    threads.filter_map(of_thread).sum()
 }
 
 fn proc_field(path: &str, name: &str) -> Option<String> {

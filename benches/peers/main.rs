@@ -1,4 +1,5 @@
-//! Times Tessera beside Redis and Valkey. `cargo bench -- --help` gives the options.
+//! Times Tessera beside Redis and Valkey, and runs the checks that need a release build.
+//! `cargo bench -- --help` gives the options.
 
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -6,49 +7,62 @@ mod support;
 mod chart;
 mod driver;
 mod figure;
+mod growth;
 mod load;
 mod machine;
 mod measure;
+mod memory;
+mod method;
+mod race;
 mod report;
+mod results;
 mod scanner;
+mod session;
+mod sweep;
 mod workload;
 mod workloads;
 
 use std::fs;
-use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{ArgMatches, arg, value_parser};
 
 use crate::driver::Result;
-use crate::figure::Figure;
 use crate::machine::Machine;
-use crate::measure::{Bench, Method};
+use crate::method::Method;
+use crate::results::Results;
+use crate::session::{Part, Session, project_path};
 use crate::support::Program;
-use crate::workload::Dataset;
 
 /// Rendering millions of requests is mostly allocation.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+const CHECKS: &str = "\
+Checks, which run in place of the default rows:
+  sweep   Every data command on a small and a large value, worst first
+  growth  Time and memory at ten times the size, idle cost and fairness";
+
 fn options() -> ArgMatches {
     clap::Command::new("peers")
-        .bin_name("cargo bench --")
         .about("Times Tessera beside Redis and Valkey")
+        .override_usage("cargo bench -- [CHECK] [OPTIONS] [NAME]...")
+        .after_help(CHECKS)
         .args([
             arg!([NAME] ... "Run only the rows whose name contains one of these"),
             arg!(--skip <NAME> ... "Leave out the rows whose name contains this"),
             arg!(--list "Print the rows and stop"),
-            arg!(--quick "Short runs, one run for memory and pauses, and no peers for pauses"),
+            arg!(--quick "One short run of each row, and a fiftieth of the data for growth"),
             arg!(--alone "Leave the peers out"),
+            arg!(--"peer-pauses" "Measure the peers' pauses too, which takes minutes"),
             arg!(--runs <N> "Runs of each row")
                 .value_parser(value_parser!(u8).range(3..))
                 .default_value("3"),
-            arg!(--seconds <S> "The longest that a run may take [default: 0.4]")
+            arg!(--seconds <S> "The length of a run [default: 0.15, or 0.06 in the sweep]")
                 .value_parser(value_parser!(f64)),
-            arg!(--publish "Update docs/performance.md and docs/headline.svg")
-                .conflicts_with_all(["NAME", "skip", "quick", "alone"]),
+            arg!(--publish "Then update docs/performance.md with the latest figures of every row")
+                .conflicts_with_all(["quick", "alone"]),
             arg!(--bench).hide(true),
         ])
         .get_matches()
@@ -56,63 +70,47 @@ fn options() -> ArgMatches {
 
 fn main() -> Result<ExitCode> {
     let options = options();
-    let datasets = selected_datasets(&options)?;
+    let words = |option| options.get_many::<String>(option).unwrap_or_default().map(String::as_str);
+    let (names, skipped): (Vec<_>, Vec<_>) = (words("NAME").collect(), words("skip").collect());
+    let (part, names, seconds): (Box<dyn Part>, _, _) = match &names[..] {
+        ["sweep", names @ ..] => (Box::new(sweep::Sweep::new()), names, 0.06),
+        ["growth", names @ ..] => (Box::new(growth::Growth), names, 0.3),
+        names => (Box::new(measure::Workloads(workloads::all())), names, 0.15),
+    };
+    let has_any = |id: &str, names: &[&str]| names.iter().any(|name| id.contains(name));
+    let mut rows = part.rows();
+    rows.retain(|(id, _)| names.is_empty() || has_any(id, names));
+    if rows.is_empty() {
+        return Err("no row has such a name; --list shows them".into());
+    }
+    rows.retain(|(id, _)| !has_any(id, &skipped));
     // Cargo passes --bench unless it runs this as a test, on a build not worth timing.
     if options.get_flag("list") || !options.get_flag("bench") {
-        let rows = datasets.iter().flat_map(|dataset| &dataset.rows);
-        rows.for_each(|row| println!("{:32}{}", row.id, row.title));
+        rows.iter().for_each(|(id, title)| println!("{id:36}{title}"));
         return Ok(ExitCode::SUCCESS);
     }
 
-    let method = method(&options)?;
-    println!("{}\n{}", method.machine.describe(), report::progress_heading(&method));
-    let (mut figures, mut failures) = (Vec::new(), 0);
-    for dataset in &datasets {
-        let mut bench = Bench::new(&method, dataset);
-        for row in &dataset.rows {
-            match bench.measure(row) {
-                Ok(measured) => {
-                    measured.iter().for_each(|f| println!("{}", report::progress_line(&method, f)));
-                    figures.extend(measured);
-                }
-                Err(error) => {
-                    println!("{:32}FAILED: {error}", row.id);
-                    failures += 1;
-                }
-            }
-        }
-    }
-    let missed = figures.iter().filter(|figure| figure.misses_target()).count();
-    println!("\n{} figures, {missed} targets missed, {failures} rows failed", figures.len());
-
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    write_results(&root.join("target/bench"), &method, &figures)?;
-    if failures > 0 {
+    // Some rows hold 5,000 connections to each of three servers.
+    rlimit::increase_nofile_limit(u64::MAX)?;
+    fs::create_dir_all(project_path("target/bench"))?;
+    let method = method(&options, seconds)?;
+    println!("{}", method.machine.describe());
+    let is_full = !method.is_quick && method.programs.len() == 3;
+    let results = is_full.then(|| Results::open(&project_path("target/bench/results.json")));
+    let wanted = rows.into_iter().map(|(id, _)| id).collect();
+    let mut session = Session::new(wanted, part.columns(&method), results.transpose()?);
+    part.run(&method, &mut session)?;
+    session.finish(&*part, &method)?;
+    if session.failures > 0 {
         return Ok(ExitCode::FAILURE);
     }
     if options.get_flag("publish") {
-        write_results(&root.join("docs"), &method, &figures)?;
+        session.publish(&*part, &method)?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn selected_datasets(options: &ArgMatches) -> Result<Vec<Dataset>> {
-    let matches = |option, id: &str| {
-        options.get_many::<String>(option).map(|mut names| names.any(|name| id.contains(name)))
-    };
-    let mut datasets = workloads::all();
-    for Dataset { rows, .. } in &mut datasets {
-        rows.retain(|row| {
-            matches("NAME", &row.id).unwrap_or(true) && !matches("skip", &row.id).unwrap_or(false)
-        });
-    }
-    if datasets.iter().all(|dataset| dataset.rows.is_empty()) {
-        return Err("no row has such a name; --list shows them".into());
-    }
-    Ok(datasets)
-}
-
-fn method(options: &ArgMatches) -> Result<Method> {
+fn method(options: &ArgMatches, usual_seconds: f64) -> Result<Method> {
     let mut programs = vec![Program::Tessera];
     for peer in [Program::Redis, Program::Valkey].into_iter().filter(|_| !options.get_flag("alone"))
     {
@@ -123,24 +121,15 @@ fn method(options: &ArgMatches) -> Result<Method> {
         }
     }
     let is_quick = options.get_flag("quick");
-    let seconds = options.get_one("seconds").copied().unwrap_or(if is_quick { 0.12 } else { 0.4 });
+    let usual_seconds = if is_quick { usual_seconds * 0.7 } else { usual_seconds };
+    let seconds = options.get_one("seconds").copied().unwrap_or(usual_seconds);
+    let runs = options.get_one::<u8>("runs").copied().expect("it has a default");
     Ok(Method {
         programs,
         machine: Machine::claim(),
-        runs: options.get_one::<u8>("runs").copied().map(usize::from).expect("it has a default"),
+        runs: if is_quick { 1 } else { runs.into() },
         run_time: Duration::try_from_secs_f64(seconds)?,
         is_quick,
+        has_peer_pauses: options.get_flag("peer-pauses"),
     })
-}
-
-fn write_results(dir: &Path, method: &Method, figures: &[Figure]) -> Result<()> {
-    fs::create_dir_all(dir)?;
-    let path = dir.join("performance.md");
-    let page = fs::read_to_string(&path).unwrap_or_default();
-    fs::write(&path, report::splice(&page, &report::markdown(method, figures)))?;
-    println!("Wrote {}", path.display());
-    if let Some(chart) = chart::draw(method, figures) {
-        fs::write(dir.join("headline.svg"), chart)?;
-    }
-    Ok(())
 }

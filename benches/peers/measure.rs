@@ -1,36 +1,53 @@
-//! The method: how each kind of row becomes figures.
+//! How each kind of row becomes figures.
 
 use std::process;
 use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::driver::{Driver, Outcome, Result, Role, Script};
+use crate::driver::{Driver, Result, Role, Script};
 use crate::figure::{Figure, Table, Target, Unit};
 use crate::load::{Load, Loader};
-use crate::machine::{self, Machine};
-use crate::support::{Authority, Launcher, Program, Server};
+use crate::memory::{self, Scale};
+use crate::method::{Method, medians, unix_socket};
+use crate::race::{Outcomes, Race};
+use crate::report;
+use crate::session::{Part, Session};
+use crate::support::{Authority, Program, Server};
 use crate::workload::{Dataset, Kind, Row, Traffic};
 
-/// Bounds on a run's script, which keep rendering quick and in memory.
-const MOST_OPERATIONS: usize = 2_000_000;
-const MOST_SCRIPT_BYTES: usize = 1 << 30;
-/// Warming up ends once the fastest server takes this long over a script.
-const WARM_UP: Duration = Duration::from_millis(15);
-/// Time for a server to give back the buffers of the client that loaded it.
-const SETTLE: Duration = Duration::from_millis(500);
+/// The rows of a default run.
+pub struct Workloads(pub Vec<Dataset>);
 
-pub struct Method {
-    /// Tessera comes first.
-    pub programs: Vec<Program>,
-    pub machine: Machine,
-    pub runs: usize,
-    pub run_time: Duration,
-    pub is_quick: bool,
+impl Part for Workloads {
+    fn name(&self) -> &'static str {
+        "benchmark"
+    }
+
+    fn rows(&self) -> Vec<(String, String)> {
+        let rows = self.0.iter().flat_map(|dataset| &dataset.rows);
+        rows.map(|row| (row.id.clone(), row.title.clone())).collect()
+    }
+
+    fn run(&self, method: &Method, session: &mut Session) -> Result<()> {
+        for dataset in &self.0 {
+            let mut bench = Bench::new(method, dataset);
+            for row in &dataset.rows {
+                if session.wants(&row.id) {
+                    session.record(&row.id, bench.measure(row))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn markdown(&self, method: &Method, figures: &[Figure]) -> String {
+        report::markdown(method, &self.columns(method), figures)
+    }
 }
 
 /// The rows of one dataset, and the loaded servers that they share.
-pub struct Bench<'a> {
+struct Bench<'a> {
     method: &'a Method,
     dataset: &'a Dataset,
     /// In the order of the programs, as far as a row has needed them.
@@ -39,13 +56,37 @@ pub struct Bench<'a> {
     authority: Option<Authority>,
 }
 
+/// Starts servers of one program, with the dataset's flags.
+pub struct Trial<'a> {
+    pub program: Program,
+    method: &'a Method,
+    dataset: &'a Dataset,
+}
+
+impl Trial<'_> {
+    pub fn start(&self, extra_flags: &str) -> Result<Server> {
+        let Dataset { flags, our_flags, our_environment, .. } = self.dataset;
+        let (own_flags, environment) = match self.program {
+            Program::Tessera => (our_flags.as_str(), our_environment.as_str()),
+            _ => ("", ""),
+        };
+        self.method.start(self.program, &format!("{flags} {own_flags} {extra_flags}"), environment)
+    }
+
+    pub fn start_filled(&self, extra_flags: &str) -> Result<Server> {
+        let (server, program) = (self.start(extra_flags)?, self.program);
+        Load::fill(&server, &self.dataset.fill).map_err(|error| format!("{program:?}: {error}"))?;
+        Ok(server)
+    }
+}
+
 impl<'a> Bench<'a> {
-    pub fn new(method: &'a Method, dataset: &'a Dataset) -> Self {
+    fn new(method: &'a Method, dataset: &'a Dataset) -> Self {
         let authority = dataset.uses_tls().then(Authority::new);
         Self { method, dataset, loaded: Vec::new(), rng: Rng::with_seed(1), authority }
     }
 
-    pub fn measure(&mut self, row: &Row) -> Result<Vec<Figure>> {
+    fn measure(&mut self, row: &Row) -> Result<Vec<Figure>> {
         let programs = &self.method.programs[..];
         let programs = if row.has_peers { programs } else { &programs[..1] };
         let figures = match &row.kind {
@@ -53,6 +94,11 @@ impl<'a> Bench<'a> {
             Kind::Memory { items } => self.memory(row, *items, programs),
             Kind::Pause(action) => self.pause(row, action, programs),
             Kind::RedisBenchmark { args } => self.redis_benchmark(row, args, programs),
+            Kind::Trial(unit, measure) => {
+                let sample = |_, index: usize| measure(&self.trial(programs[index]));
+                let values = medians(&self.method.interleave(programs.len(), sample)?, |&v| v);
+                Ok(vec![Figure::new(row, Table::Jobs, *unit, values)])
+            }
         };
         if figures.is_err() {
             self.loaded.clear();
@@ -60,28 +106,14 @@ impl<'a> Bench<'a> {
         figures
     }
 
-    fn start(&self, program: Program) -> Result<Server> {
-        let Dataset { flags, our_flags, our_environment, .. } = self.dataset;
-        let (extra_flags, environment) = match program {
-            Program::Tessera => (our_flags.as_str(), our_environment.as_str()),
-            _ => ("", ""),
-        };
-        let tls_flags = self.authority.as_ref().map(|tls| tls.flags().1).unwrap_or_default();
-        let launcher = Launcher::new(program)
-            .wrapper(&format!("env {environment} {}", self.method.machine.server_wrapper()))
-            .flags(&format!("{flags} {extra_flags} {tls_flags}"));
-        Ok(launcher.try_start()?)
-    }
-
-    fn start_filled(&self, program: Program) -> Result<Server> {
-        let server = self.start(program)?;
-        Load::fill(&server, &self.dataset.fill).map_err(|error| format!("{program:?}: {error}"))?;
-        Ok(server)
+    fn trial(&self, program: Program) -> Trial<'a> {
+        Trial { program, method: self.method, dataset: self.dataset }
     }
 
     fn load(&mut self, programs: &[Program]) -> Result<()> {
         for &program in programs.iter().skip(self.loaded.len()) {
-            self.loaded.push(self.start_filled(program)?);
+            let tls_flags = self.authority.as_ref().map(|tls| tls.flags().1).unwrap_or_default();
+            self.loaded.push(self.trial(program).start_filled(&tls_flags)?);
         }
         Ok(())
     }
@@ -94,65 +126,56 @@ impl<'a> Bench<'a> {
     ) -> Result<Vec<Figure>> {
         self.load(programs)?;
         let servers = &self.loaded[..programs.len()];
-        let mut drivers = servers
-            .iter()
-            .map(|s| connect(s, traffic, self.authority.as_ref()))
-            .collect::<Result<Vec<_>>>()?;
-        let mut render = |count| {
-            Script::render((0..count).map(|_| (traffic.operation)(&mut self.rng)), traffic.pipeline)
+        let connect = |server| connect(server, traffic, self.authority.as_ref());
+        let race = Race {
+            method: self.method,
+            servers,
+            drivers: &mut servers.iter().map(connect).collect::<Result<Vec<_>>>()?,
+            window: traffic.connections * traffic.pipeline,
+            render: &mut |count| {
+                let operations = (0..count).map(|_| (traffic.operation)(&mut self.rng));
+                Script::render(operations, traffic.pipeline)
+            },
         };
-        let (count, limit) = match &traffic.fixed_run {
-            Some(run) => (run.operations, Duration::MAX),
-            None => {
-                let run_time = self.method.run_time;
-                (warm_up(&mut drivers, traffic, &mut render, run_time)?, run_time)
-            }
+        // A high percentile needs many requests, and thousands of connections many turns each.
+        let is_long = traffic.shows_percentiles || traffic.connections > 1000;
+        let run_time = self.method.run_time * if is_long { 3 } else { 1 };
+        let outcomes = match (&traffic.fixed_run, traffic.pace) {
+            (Some(run), _) => race.fixed(run),
+            (None, Some(per_second)) => race.paced(per_second, 2 * run_time),
+            (None, None) => race.for_time(run_time),
         };
-        let mut script = Script::default();
-        let mut our_cpu_time = Duration::ZERO;
-        let outcomes = interleave(self.method.runs, servers.len(), |turn, index| {
-            if turn == 0 {
-                script = render(count);
-            }
-            if let Some(run) = &traffic.fixed_run {
-                Load::fill(&servers[index], &run.reset)?;
-            }
-            let cpu_time = || machine::cpu_time(servers[index].pid()).unwrap_or_default();
-            let before = cpu_time();
-            let mut outcome = drivers[index].run(&script, limit)?;
-            if index == 0 {
-                our_cpu_time += cpu_time().saturating_sub(before);
-            }
-            outcome.round_trips.sort();
-            Ok(outcome)
-        })?;
-        Ok(traffic_figures(row, traffic, &outcomes, our_cpu_time))
+        Ok(traffic_figures(row, traffic, &outcomes?))
+    }
+
+    /// For each program, `sample` as often as it is to be run.
+    fn samples<T>(
+        &self,
+        programs: &[Program],
+        sample: impl Fn(Trial) -> Result<T>,
+    ) -> Result<Vec<Vec<T>>> {
+        let of = |&program| {
+            (0..self.method.runs_of(program)).map(|_| sample(self.trial(program))).collect()
+        };
+        programs.iter().map(of).collect()
     }
 
     fn memory(&self, row: &Row, items: usize, programs: &[Program]) -> Result<Vec<Figure>> {
-        let runs = if self.method.is_quick { 1 } else { self.method.runs };
-        let samples = interleave(runs, programs.len(), |_, index| {
-            let server = self.start(programs[index])?;
-            let before = server.resident_bytes();
-            Load::fill(&server, &self.dataset.fill)?;
-            std::thread::sleep(SETTLE);
-            Ok(server.resident_bytes().saturating_sub(before) as f64 / items as f64)
-        })?;
-        Ok(vec![Figure::new(row, Table::Memory, Unit::Bytes, medians(&samples, |&bytes| bytes))])
+        let scripts = Load::record(&self.trial(Program::Tessera).start("")?, &self.dataset.fill)?;
+        let mut scales =
+            self.samples(programs, |trial| Scale::new(trial.program, trial.start("")?))?;
+        memory::weigh(&mut scales, &scripts)?;
+        let values = medians(&scales, |scale| scale.bytes_per_copy() / items as f64);
+        Ok(vec![Figure::new(row, Table::Memory, Unit::Bytes, values)])
     }
 
-    /// The target does not depend on the peers, which are slow to fill: they get one run each.
+    /// The target does not depend on the peers, which take minutes to fill.
     fn pause(&self, row: &Row, action: &Loader, programs: &[Program]) -> Result<Vec<Figure>> {
-        let (programs, our_runs) =
-            if self.method.is_quick { (&programs[..1], 1) } else { (programs, self.method.runs) };
-        let mut samples = Vec::new();
-        for &program in programs {
-            let runs = if program == Program::Tessera { our_runs } else { 1 };
-            let waits = (0..runs).map(|_| Load::worst_wait(&self.start_filled(program)?, action));
-            samples.push(waits.collect::<Result<Vec<_>>>()?);
-        }
-        let values = medians(&samples, Duration::as_secs_f64);
-        let figure = Figure::new(row, Table::Pauses, Unit::Seconds, values);
+        let programs = if self.method.has_peer_pauses { programs } else { &programs[..1] };
+        let waits =
+            self.samples(programs, |trial| Load::worst_wait(&trial.start_filled("")?, action))?;
+        let figure =
+            Figure::new(row, Table::Pauses, Unit::Seconds, medians(&waits, Duration::as_secs_f64));
         Ok(vec![Figure { target: Target::Under(row.target / 1000.0), ..figure }])
     }
 
@@ -164,7 +187,7 @@ impl<'a> Bench<'a> {
     ) -> Result<Vec<Figure>> {
         let Ok(redis) = Program::Redis.locate() else { return Ok(Vec::new()) };
         self.load(programs)?;
-        let samples = interleave(self.method.runs, programs.len(), |_, index| {
+        let samples = self.method.interleave(programs.len(), |_, index| {
             let output = process::Command::new(redis.with_file_name("redis-benchmark"))
                 .args(["-h", "127.0.0.1", "-p", &self.loaded[index].port().to_string(), "--csv"])
                 .args(args.split(' '))
@@ -186,9 +209,13 @@ fn connect(server: &Server, traffic: &Traffic, authority: Option<&Authority>) ->
         let streams = (0..traffic.connections).map(|_| authority.connect(port, Some(authority)));
         return Driver::over_tls(streams.collect::<std::io::Result<_>>()?);
     }
+    if traffic.is_over_unix_socket {
+        return Driver::over_unix_socket(&unix_socket(&server.dir()), traffic.connections);
+    }
     let workers = (0..traffic.connections).map(|_| {
         let mut client = server.client_in(traffic.protocol);
-        traffic.opening.iter().for_each(|command| _ = client.ok(command));
+        // Awaiting a reply keeps thousands of connections from overflowing the listener's queue.
+        client.ok(traffic.opening.clone().unwrap_or_else(|| "PING".into()));
         (Role::Worker, client)
     });
     let subscribers = traffic.subscribers.iter().map(|subscribe| {
@@ -199,81 +226,23 @@ fn connect(server: &Server, traffic: &Traffic, authority: Option<&Authority>) ->
     Driver::new(workers.chain(subscribers))
 }
 
-/// Runs ever longer scripts, and returns how many operations last the fastest server `run_time`.
-fn warm_up(
-    drivers: &mut [Driver],
-    traffic: &Traffic,
-    render: &mut impl FnMut(usize) -> Script,
-    run_time: Duration,
-) -> Result<usize> {
-    let fewest = traffic.connections * traffic.pipeline;
-    let mut count = fewest;
-    loop {
-        let script = render(count);
-        let mut best_rate = 0f64;
-        for driver in &mut *drivers {
-            best_rate = best_rate.max(driver.run(&script, 2 * WARM_UP)?.per_second());
-        }
-        // The first script meets cold caches and fresh pages, so it says little about the rate.
-        if count > fewest && count as f64 >= best_rate * WARM_UP.as_secs_f64() {
-            let most = MOST_OPERATIONS.min(MOST_SCRIPT_BYTES / script.size().div_ceil(count));
-            return Ok(((best_rate * run_time.as_secs_f64()) as usize).min(most).max(fewest));
-        }
-        count *= 4;
-    }
-}
-
-/// For each server, a sample from each run. Within a run every server has a turn, and each run
-/// starts with the next server. `sample` is given the turn and the server's index.
-fn interleave<T>(
-    runs: usize,
-    servers: usize,
-    mut sample: impl FnMut(usize, usize) -> Result<T>,
-) -> Result<Vec<Vec<T>>> {
-    let mut samples: Vec<_> = (0..servers).map(|_| Vec::new()).collect();
-    for run in 0..runs {
-        for turn in 0..servers {
-            let index = (run + turn) % servers;
-            samples[index].push(sample(turn, index)?);
-        }
-    }
-    Ok(samples)
-}
-
-fn medians<T>(samples: &[Vec<T>], value: impl Fn(&T) -> f64) -> Vec<f64> {
-    let median = |samples: &Vec<T>| {
-        let mut values: Vec<_> = samples.iter().map(&value).collect();
-        values.sort_by(f64::total_cmp);
-        values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
-    };
-    samples.iter().map(median).collect()
-}
-
-fn traffic_figures(
-    row: &Row,
-    traffic: &Traffic,
-    outcomes: &[Vec<Outcome>],
-    our_cpu_time: Duration,
-) -> Vec<Figure> {
+fn traffic_figures(row: &Row, traffic: &Traffic, outcomes: &Outcomes) -> Vec<Figure> {
+    let rates = outcomes.rates();
     let mut speed = if traffic.shows_time {
-        Figure::new(row, Table::Speed, Unit::Seconds, medians(outcomes, |o| o.per_second().recip()))
+        Figure::new(row, Table::Speed, Unit::Seconds, rates.into_iter().map(f64::recip).collect())
     } else {
-        Figure::new(row, Table::Speed, Unit::PerSecond, medians(outcomes, Outcome::per_second))
+        Figure::new(row, Table::Speed, Unit::PerSecond, rates)
     };
     speed.clients = Some(format!("{} × {}", traffic.connections, traffic.pipeline));
-    let our_elapsed = outcomes[0].iter().map(|outcome| outcome.elapsed).sum();
-    let sizes = medians(outcomes, |o| (o.reply_bytes as f64 / o.operations as f64).round());
-    let busy = 100.0 * our_cpu_time.div_duration_f64(our_elapsed);
-    speed.diagnosis = format!("Tessera {busy:.0}% busy, reply bytes {sizes:.0?}");
+    speed.diagnosis = outcomes.diagnosis();
 
-    let percentile = |(percent, target): (f64, Target)| {
-        let values = medians(outcomes, |Outcome { round_trips, .. }| {
-            round_trips[(round_trips.len() as f64 * percent / 100.0) as usize].as_secs_f64()
-        });
-        let figure = Figure::new(row, Table::Latency, Unit::Seconds, values);
-        Figure { title: format!("{}: p{percent}", row.title), target, headline: None, ..figure }
+    let judged = if traffic.pace.is_some() { 99.9 } else { 99.0 };
+    let percentile = |percent: f64| Figure {
+        title: format!("{}: p{percent}", row.title),
+        target: if percent == judged { Target::Ratio(1.0) } else { Target::None },
+        headline: None,
+        ..Figure::new(row, Table::Latency, Unit::Seconds, outcomes.percentiles(percent))
     };
-    let percentiles = [(50.0, Target::None), (99.0, Target::Ratio(1.0)), (99.9, Target::None)];
-    let latencies = percentiles.into_iter().filter(|_| traffic.shows_percentiles).map(percentile);
-    std::iter::once(speed).chain(latencies).collect()
+    let latencies = [50.0, 99.0, 99.9].into_iter().filter(|_| traffic.shows_percentiles);
+    traffic.pace.is_none().then_some(speed).into_iter().chain(latencies.map(percentile)).collect()
 }

@@ -4,7 +4,10 @@
 
 use fastrand::Rng;
 
+use crate::driver::Result;
+use crate::figure::Unit;
 use crate::load::{Load, Loader};
+use crate::measure::Trial;
 use crate::support::{Command, Protocol};
 
 /// What is counted as one: a command, or a few that belong together.
@@ -92,8 +95,10 @@ pub enum Kind {
     Memory { items: usize },
     Pause(Loader),
     RedisBenchmark { args: String },
+    Trial(Unit, Measure),
 }
 
+type Measure = Box<dyn Fn(&Trial) -> Result<f64>>;
 type Generator = Box<dyn Fn(&mut Rng) -> Vec<Command>>;
 
 pub struct Traffic {
@@ -101,6 +106,9 @@ pub struct Traffic {
     pub connections: usize,
     pub pipeline: usize,
     pub protocol: Protocol,
+    pub is_over_unix_socket: bool,
+    /// Operations a second, where that is fixed.
+    pub pace: Option<u32>,
     pub shows_time: bool,
     pub shows_percentiles: bool,
     pub fixed_run: Option<FixedRun>,
@@ -129,6 +137,8 @@ impl Row {
             connections: 50,
             pipeline: 64,
             protocol: Protocol::Resp2,
+            is_over_unix_socket: false,
+            pace: None,
             shows_time: false,
             shows_percentiles: false,
             fixed_run: None,
@@ -164,6 +174,16 @@ impl Row {
         Self::new(id, &format!("`{args}`"), Kind::RedisBenchmark { args: args.to_owned() })
     }
 
+    /// Any other quantity. `measure` starts the servers that it needs, once for each run.
+    pub fn trial(
+        id: &str,
+        title: &str,
+        unit: Unit,
+        measure: impl Fn(&Trial) -> Result<f64> + 'static,
+    ) -> Self {
+        Self::new(id, title, Kind::Trial(unit, Box::new(measure)))
+    }
+
     pub fn target(self, target: f64) -> Self {
         Self { target, ..self }
     }
@@ -192,6 +212,15 @@ impl Row {
 
     pub fn opening(self, command: &str) -> Self {
         self.with(|traffic| traffic.opening = Some(command.into()))
+    }
+
+    /// Only latency percentiles, at a fixed number of operations a second.
+    pub fn paced(self, per_second: u32) -> Self {
+        self.unpipelined().with(|traffic| traffic.pace = Some(per_second))
+    }
+
+    pub fn unix_socket(self) -> Self {
+        self.with(|traffic| traffic.is_over_unix_socket = true)
     }
 
     pub fn resp3(self) -> Self {

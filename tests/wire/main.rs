@@ -32,6 +32,7 @@ mod set;
 mod sort;
 mod stream;
 mod string;
+mod sweep;
 mod tls;
 mod transactions;
 mod zset;

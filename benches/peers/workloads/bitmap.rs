@@ -100,8 +100,19 @@ fn bitfield(r: &mut Rng) -> Command {
     ]
 }
 
+/// In small requests, so that no server is left with a large buffer. The end of each bitmap comes
+/// first, so that none is left with room to grow either.
 fn dense_days(load: &mut Load) {
-    load.each(7, |r, day| cmd!["SET", name("day:", day), noise(r, DENSE_BITS / 8)]);
+    const PIECE: usize = 4000;
+    const PIECES: usize = DENSE_BITS / 8 / PIECE;
+    load.each(7 * PIECES, |r, i| {
+        cmd![
+            "SETRANGE",
+            name("day:", i / PIECES),
+            (PIECES - 1 - i % PIECES) * PIECE,
+            noise(r, PIECE)
+        ]
+    });
 }
 
 /// Writes both values to one bit, so that one of the writes is sure to change it.

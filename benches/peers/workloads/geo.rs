@@ -53,7 +53,7 @@ fn in_the_city(r: &mut Rng) -> (f64, f64) {
     (116.2 + 0.4 * r.f64(), 39.75 + 0.3 * r.f64())
 }
 
-fn place(r: &mut Rng) -> Command {
+pub fn place(r: &mut Rng) -> Command {
     let (lon, lat) = in_the_city(r);
     position(lon, lat)
 }

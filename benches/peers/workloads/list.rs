@@ -68,7 +68,7 @@ fn weighted(load: &mut Load) {
 }
 
 fn queues(load: &mut Load) {
-    load.run("FLUSHALL SYNC");
+    load.run("FLUSHDB SYNC");
     for queue in 0..QUEUES {
         load.items(&format!("RPUSH {}", name("queue:", queue)), 1000, |r, _| cmd![text(r, 16)]);
     }

@@ -9,7 +9,8 @@ use crate::workload::Dataset;
 
 mod bitmap;
 mod bloom;
-mod geo;
+mod connections;
+pub mod geo;
 mod hash;
 mod hll;
 mod keys;
@@ -25,11 +26,12 @@ mod tls;
 mod transactions;
 mod zset;
 
-const MILLION: usize = 1_000_000;
+pub const MILLION: usize = 1_000_000;
 
 pub fn all() -> Vec<Dataset> {
     let families = [
         string::datasets,
+        connections::datasets,
         bitmap::datasets,
         hll::datasets,
         geo::datasets,
@@ -51,17 +53,20 @@ pub fn all() -> Vec<Dataset> {
 }
 
 /// `prefix` and then at least six digits.
-fn name(prefix: &str, index: usize) -> String {
-    format!("{prefix}{index:06}")
+pub fn name(prefix: &str, index: usize) -> String {
+    // `format!` would take most of the time that rendering does.
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(index);
+    [prefix, &"000000"[digits.len().min(6)..], digits].concat()
 }
 
 /// One of the first `count` [`name`]s.
-fn any(rng: &mut Rng, prefix: &str, count: usize) -> String {
+pub fn any(rng: &mut Rng, prefix: &str, count: usize) -> String {
     name(prefix, rng.usize(..count))
 }
 
 /// Random lower-case letters.
-fn text(rng: &mut Rng, len: usize) -> Vec<u8> {
+pub fn text(rng: &mut Rng, len: usize) -> Vec<u8> {
     noise(rng, len).into_iter().map(|byte| b'a' + byte % 26).collect()
 }
 
