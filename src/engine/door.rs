@@ -79,7 +79,8 @@ impl Engine {
             return Err(Error::quoting("ERR Can't execute '", row.spec.name.as_bytes(), after));
         }
         let flags = if in_multi { self.flags_with_queued(id, row) } else { row.spec.flags };
-        if self.config.maxmemory != 0 && !self.make_room() {
+        self.is_out_of_memory = self.config.maxmemory != 0 && !self.make_room();
+        if self.is_out_of_memory {
             // Queueing takes memory too.
             if flags.contains(Flags::DENYOOM) || in_multi && !row.is(Flags::UNQUEUED) {
                 return Err(super::maxmemory::OUT_OF_MEMORY);

@@ -71,6 +71,12 @@ impl Engine {
         self.effects.wanted = self.log_wants_effects();
     }
 
+    /// The server is stopping in the middle of a unit, so none of that unit may be passed on.
+    pub(super) fn abandon_unit(&mut self) {
+        self.feed.bytes.truncate(self.feed.unit_start);
+        (self.feed.unit_len, self.effects.wanted) = (0, false);
+    }
+
     /// Adds an effect that no command recorded.
     pub(super) fn emit(&mut self, db: usize, words: &[&[u8]]) {
         if self.effects.wanted {

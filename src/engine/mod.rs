@@ -93,6 +93,8 @@ pub struct Engine {
     current: Option<ClientId>,
     /// Long work is in progress further up the stack, and has let other clients in.
     interrupted: bool,
+    /// No room could be made when the latest request was admitted.
+    is_out_of_memory: bool,
     /// The counter when the latest command ended, which is when the next one starts.
     ticks: u64,
     effects: Effects,
@@ -121,6 +123,7 @@ impl Engine {
             host: Rc::new(|_| ()),
             targets: migration::Targets::default(),
             interrupted: false,
+            is_out_of_memory: false,
             feed: feed::Feed::default(),
             acl: acl::Acl::default(),
             durability: durability::Durability::default(),

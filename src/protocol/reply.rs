@@ -97,10 +97,15 @@ impl Reply {
         self.one_line(b'-', text);
     }
 
-    /// Line breaks become spaces, so that no text can end the line and forge another reply.
     #[inline]
     fn one_line(&mut self, kind: u8, text: &[u8]) {
         self.bytes.push(kind);
+        self.rest_of_line(text);
+    }
+
+    /// Line breaks become spaces, so that no text can end the line and forge another reply.
+    #[inline]
+    fn rest_of_line(&mut self, text: &[u8]) {
         self.bytes.extend(text.iter().map(|&b| if b == b'\r' || b == b'\n' { b' ' } else { b }));
         self.bytes.extend_from_slice(b"\r\n");
     }
@@ -190,6 +195,15 @@ impl Reply {
             Protocol::Resp2 => self.bulk(text),
             Protocol::Resp3 => line(&mut self.bytes, b',', text),
         }
+    }
+
+    /// An integer of any size. Line breaks become spaces in both protocols.
+    pub fn big_number(&mut self, digits: &[u8]) {
+        if !self.is_resp3() {
+            header(&mut self.bytes, b'$', digits.len() as i64);
+        }
+        self.bytes.extend(self.choose(None, Some(b'(')));
+        self.rest_of_line(digits);
     }
 
     /// Text for people, which a RESP3 client prints without quoting.

@@ -46,7 +46,6 @@ impl Engine {
     }
 
     /// Whether [`Engine::authorize`] would let a script run this command. Nothing is logged.
-    #[expect(dead_code)]
     pub(in crate::engine) fn is_permitted(&self, id: ClientId, row: &Row, words: &[&[u8]]) -> bool {
         self.clients[id].login.user.as_ref().is_none_or(|user| user.check(row, words).is_ok())
     }

@@ -52,7 +52,7 @@ fn lolwut(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
 }
 
 fn time(engine: &mut Engine, id: ClientId, _: Args) -> Result {
-    let now = engine.clock.since_epoch();
+    let now = engine.time_of_day();
     engine.reply(id).bulks([now.as_secs(), now.subsec_micros().into()].map(|n| n.to_string()));
     Ok(())
 }

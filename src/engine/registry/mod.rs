@@ -26,7 +26,7 @@ pub struct Row {
     pub subcommands: Vec<usize>,
     /// 2 for a subcommand, else 1.
     pub name_words: usize,
-    /// The position of the first key if it is always there, or else 0.
+    /// Where the first key usually is, for loading it early; 0 if that is not known.
     pub first_key: usize,
     /// Whether `rename-command` has changed or taken away the name that clients call it by.
     pub is_renamed: bool,
@@ -236,6 +236,7 @@ fn row(id: usize, spec: Spec, run: Run, group: &'static str, own: &[&'static str
     let categories = CATEGORIES.iter().copied().filter(applies).collect();
     let first_key = match spec.keys[0] {
         Some((Keys::Range { first, .. }, usage)) if !usage.contains(KeyUse::NOT_KEY) => first,
+        Some((Keys::Counted(at), _)) => at + 1,
         _ => 0,
     };
     let name_words = 1 + usize::from(spec.name.contains('|'));

@@ -1,40 +1,79 @@
-//! Scripting commands.
+//! Lua scripts and function libraries.
+//!
+//! Scripts share one interpreter and libraries another, each made when first needed. A script
+//! runs commands through the door as a client of its own, within the unit of effects and the
+//! frozen time of the command that started it.
 
-use super::registry::Row;
-use super::{ClientId, Command, Engine, command};
-use crate::commands::{Args, Flags, Result};
+mod cache;
+mod calls;
+mod eval;
+mod flags;
+mod functions;
+mod libraries;
+mod lua;
+mod replies;
+mod run;
+mod sandbox;
+mod stdlib;
 
-pub const COMMANDS: &[&[Command]] =
-    &[&[command("function|flush", -2, Flags::WRITE.union(Flags::NOSCRIPT), flush)
-        .doc("[ASYNC | SYNC]", "Leaves the server with no function libraries.")]];
+use super::admin::Report;
+use super::{Command, Engine};
+use crate::commands::{Error, Flags, KeyUse, Keys, Result};
 
-fn flush(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
-    _ = args.take("ASYNC") || args.take("SYNC");
-    args.finish()?;
-    engine.ok(id)
+pub const COMMANDS: &[&[Command]] = &[eval::COMMANDS, functions::COMMANDS];
+
+/// The flags of a command that runs a script. Those of the script decide the rest.
+const RUNS: Flags = Flags::NOSCRIPT.union(Flags::STALE).union(Flags::SKIP_MONITOR);
+
+const fn may_write(name: &'static str, handler: super::Handler) -> Command {
+    super::command(name, -3, RUNS.union(Flags::MAY_REPLICATE), handler)
+        .keys(Keys::Counted(2), KeyUse::READS_AND_UPDATES)
+}
+
+const fn reads_only(name: &'static str, handler: super::Handler) -> Command {
+    super::command(name, -3, RUNS.union(Flags::READONLY), handler)
+        .keys(Keys::Counted(2), KeyUse::READS)
 }
 
 #[derive(Default)]
-pub struct Scripts {}
+pub struct Scripts {
+    cache: cache::Cache,
+    libraries: libraries::Libraries,
+    run: run::Run,
+
+    loading: Option<libraries::Loading>,
+}
+
+/// Splits what follows the number of keys into keys and other arguments.
+#[inline]
+fn split_keys<'a>(count: i64, words: &'a [&'a [u8]]) -> Result<[&'a [&'a [u8]]; 2]> {
+    let count =
+        usize::try_from(count).map_err(|_| Error::new("ERR Number of keys can't be negative"))?;
+    words
+        .split_at_checked(count)
+        .map(Into::into)
+        .ok_or(Error::new("ERR Number of keys can't be greater than number of args"))
+}
 
 impl Engine {
-    /// Refuses most commands while a script has run past its time.
-    #[inline]
-    pub(super) fn check_not_busy(&self, _row: &Row, _words: &[&[u8]]) -> Result {
-        let Scripts {} = self.scripts;
-        Ok(())
+    /// For INFO's memory section.
+    pub fn report_scripts(&self, report: &mut Report) {
+        let Scripts { cache, libraries, .. } = &self.scripts;
+        let (scripts_vm, functions_vm) = (cache.interpreter_bytes(), libraries.interpreter_bytes());
+        report.bytes("used_memory_lua", scripts_vm);
+        report.field("used_memory_vm_eval", scripts_vm);
+        report.field("used_memory_scripts_eval", cache.source_bytes());
+        report.field("number_of_cached_scripts", cache.len());
+        report.field("number_of_functions", libraries.function_count());
+        report.field("number_of_libraries", libraries.iter().len());
+        report.field("used_memory_vm_functions", functions_vm);
+        report.bytes("used_memory_vm_total", scripts_vm + functions_vm);
+        report.field("used_memory_functions", libraries.source_bytes());
+        report.bytes("used_memory_scripts", cache.source_bytes() + libraries.source_bytes());
     }
 
-    /// The source of each function library, for a snapshot.
-    pub fn function_libraries(&self) -> Vec<Vec<u8>> {
-        Vec::new()
-    }
-
-    /// Replaces the function libraries with those of a snapshot.
-    pub fn load_function_libraries(
-        &mut self,
-        sources: &[Vec<u8>],
-    ) -> std::result::Result<(), String> {
-        if sources.is_empty() { Ok(()) } else { Err("this server has no functions".into()) }
+    /// For INFO's stats section.
+    pub fn evicted_scripts(&self) -> u64 {
+        self.scripts.cache.evicted
     }
 }
