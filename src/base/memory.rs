@@ -60,6 +60,31 @@ pub fn release(thoroughly: bool) {
     unsafe { libmimalloc_sys::mi_collect(thoroughly) }
 }
 
+/// Lets [`release`] break up huge pages. By default one block in use keeps all 2 MiB of one.
+pub fn prefer_releasing() {
+    const LEAST_KIB: std::ffi::c_long = 64;
+    // SAFETY: an option is a number that the allocator reads afresh each time.
+    unsafe {
+        libmimalloc_sys::mi_option_set(libmimalloc_sys::mi_option_arena_purge_min_size, LEAST_KIB)
+    }
+}
+
+/// Whether `block` lies in a part-empty page of the allocator that a copy of it would not join.
+pub fn is_stranded<T: ?Sized>(block: &T) -> bool {
+    const MOST_PERCENT_USED: usize = 93;
+    let (any_heap, address) = (std::ptr::null_mut(), std::ptr::from_ref(block).cast_mut().cast());
+    // SAFETY: the call takes any address, and only reads the counts of its page, which `block`
+    // keeps alive. If another thread is changing them, the answer is merely out of date.
+    size_of_val(block) > 0
+        && unsafe {
+            libmimalloc_sys::mi_unsafe_heap_page_is_under_utilized(
+                any_heap,
+                address,
+                MOST_PERCENT_USED,
+            )
+        }
+}
+
 // SAFETY: each method passes its arguments and its caller's promises to mimalloc unchanged.
 unsafe impl GlobalAlloc for CountingAllocator {
     #[inline]

@@ -16,12 +16,12 @@ pub fn strtod(text: &[u8]) -> Option<f64> {
     }
 }
 
-/// Processor time that this process has used: in user code, and in the kernel.
-pub fn cpu_time() -> (Duration, Duration) {
+/// Processor time in user code and in the kernel. `who` is one of libc's `RUSAGE_` constants.
+pub fn cpu_time(who: libc::c_int) -> (Duration, Duration) {
     // SAFETY: `rusage` is plain integers, so zeros are valid, and the call only fills it in.
     let usage = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
-        libc::getrusage(libc::RUSAGE_SELF, &mut usage);
+        libc::getrusage(who, &mut usage);
         usage
     };
     let duration = |t: libc::timeval| Duration::new(t.tv_sec as u64, t.tv_usec as u32 * 1000);

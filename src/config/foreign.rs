@@ -100,12 +100,6 @@ const GROUPS: &[(Stance, &str)] = &[
         Stance::Guard("outgoing connections take the system's default address and mark"),
         "bind-source-addr socket-mark-id=0",
     ),
-    (
-        Stance::Guard(
-            "clients are limited singly, by client-output-buffer-limit and client-query-buffer-limit",
-        ),
-        "maxmemory-clients=0",
-    ),
     (Stance::Guard("the append-only log holds no timestamps"), "aof-timestamp-enabled=no"),
     (
         Stance::Guard("a signal stops the server as a plain SHUTDOWN does"),

@@ -56,3 +56,10 @@ pub fn set_log_level(level: LogLevel) {
         handle.reload(level).expect("the logger lasts as long as the process");
     }
 }
+
+impl super::Config {
+    /// Whether systemd is waiting to hear from the server.
+    pub fn is_supervised(&self) -> bool {
+        self.supervised != super::Supervisor::Nobody && std::env::var_os("NOTIFY_SOCKET").is_some()
+    }
+}

@@ -227,6 +227,9 @@ settings! {
     /// What happens at the limit: noeviction, allkeys- or volatile- lru, lfu or random, or
     /// volatile-ttl.
     maxmemory_policy: Eviction = EVICTION, AnyTime, "maxmemory-policy" "noeviction";
+    /// Most input and output that all clients together may have waiting, as a size or a percentage
+    /// of `maxmemory`; 0 for no limit. Past it, those with the most are closed.
+    maxmemory_clients: Portion = SizeOrPercent, AnyTime, "maxmemory-clients" "0";
     /// Keys sampled for each eviction.
     maxmemory_samples: usize = Integer(1, 64), AnyTime, "maxmemory-samples" "5";
     /// How slowly a key's use counter climbs.

@@ -312,3 +312,37 @@ impl Kind<BufferLimits> for BufferClasses {
         spaced(&self.render(value)).chunks(4).map(Vec::from).collect()
     }
 }
+
+/// An amount of memory, which may be given as a part of another.
+#[derive(Clone, Copy, Default)]
+pub struct Portion {
+    number: usize,
+    is_percent: bool,
+}
+
+impl Portion {
+    pub fn of(self, whole_bytes: usize) -> usize {
+        if self.is_percent { whole_bytes / 100 * self.number } else { self.number }
+    }
+}
+
+pub struct SizeOrPercent;
+
+impl Kind<Portion> for SizeOrPercent {
+    fn parse(&self, words: &[Vec<u8>], _: &Portion) -> Result<Portion, String> {
+        let percent = words[0].strip_suffix(b"%");
+        match percent.map_or_else(|| parse_size(&words[0]), parse_i64) {
+            Some(101..) if percent.is_some() => {
+                Err("percentage argument must be less or equal to 100".into())
+            }
+            Some(number @ 0..) => {
+                Ok(Portion { number: number as usize, is_percent: percent.is_some() })
+            }
+            _ => Err("argument must be a memory or percent value".into()),
+        }
+    }
+
+    fn render(&self, portion: &Portion) -> Vec<u8> {
+        format!("{}{}", portion.number, if portion.is_percent { "%" } else { "" }).into()
+    }
+}

@@ -171,7 +171,11 @@ impl Engine {
         // The user's rules may have changed during the wait.
         match self.authorize(id, blocked.row, &words, Caller::Connection) {
             Ok(()) => self.run_whole(id, blocked.row, &words),
-            Err(error) => self.reject(id, Some(blocked.row), error),
+            Err(error) => {
+                let reply_start = self.reply(id).len();
+                self.reject(id, Some(blocked.row), error);
+                self.finish_request(id, Some(blocked.row), reply_start);
+            }
         }
         self.clients[id].blocked = Some(blocked);
         self.wait.take().is_none() && self.stop_waiting(id).is_some()

@@ -232,5 +232,6 @@ impl Engine {
             self.stats.counts.output_limit_disconnections += 1;
             self.kill(id);
         }
+        self.weigh_client(id);
     }
 }

@@ -14,6 +14,7 @@ pub struct Chores {
     /// Databases that this round has yet to finish with, counting down.
     dbs_left: usize,
     evicting: bool,
+    pub compaction: super::maxmemory::Compaction,
     pub active_expiry_off: bool,
     /// The most memory in use since free memory was last given back.
     high_water_bytes: usize,
@@ -31,14 +32,21 @@ impl Engine {
             self.chores.next_round_ms = now_ms + period_ms;
             self.start_round();
         }
-        self.expire_for_a_moment();
+        if self.chores.dbs_left > 0 {
+            let started = self.clock.ticks();
+            self.expire_for_a_moment();
+            self.stats.counts.expiry_nanos += self.clock.nanos_between(started, self.clock.ticks());
+            self.stats.counts.expiry_steps_cut_short += u64::from(self.chores.dbs_left > 0);
+            self.note_latency("expire-cycle", started);
+        }
         if self.chores.evicting {
             self.chores.evicting =
                 !self.writes_are_paused() && self.make_room() && self.is_over_memory_limit();
         }
+        let compacting = self.compact_for_a_moment(usize::MAX);
         self.serve_waiters();
         let others_ms = [self.ops_step(), self.durability_step()].into_iter().flatten().min();
-        if self.chores.dbs_left > 0 || self.chores.evicting {
+        if self.chores.dbs_left > 0 || self.chores.evicting || compacting {
             return 0;
         }
         let timeout_ms =
@@ -59,6 +67,8 @@ impl Engine {
             self.chores.dbs_left = self.config.databases;
         }
         self.chores.evicting = self.is_over_memory_limit();
+        self.stats.note_memory_limit(self.chores.evicting, now_ms);
+        self.check_resident_memory();
         self.stats.sample(now_ms, used_bytes);
         self.targets.close_idle(now_ms);
         self.chores.high_water_bytes = self.chores.high_water_bytes.max(used_bytes);

@@ -29,7 +29,7 @@ impl Keyspace {
             Eviction::AnyKey(victim) => (Among::All, victim),
             Eviction::Volatile(victim) => (Among::Expiring, victim),
         };
-        let total: usize = self.dbs.iter().map(|db| db.table.len(among)).sum();
+        let total = self.key_count(among);
         if total == 0 {
             return false;
         }

@@ -5,6 +5,7 @@
 //! through a [`Slot`], which does the bookkeeping.
 
 mod books;
+mod compaction;
 mod digest;
 mod eviction;
 mod expiry;
@@ -19,6 +20,7 @@ mod value;
 use std::cell::RefCell;
 
 pub use books::{Change, Deadlines, Key, Stats, What};
+pub use compaction::Pass;
 pub use guard::{Guard, StringGuard};
 pub use slot::{Expiry, Parcel, Slot};
 pub use snapshot::Sink;

@@ -60,6 +60,13 @@ macro_rules! values {
             values!(@forward encoding &'static str, Str $($type)+);
             values!(@forward heap_bytes usize, Str $($type)+);
             values!(@forward drop_cost usize, Str $($type)+);
+
+            pub fn compact(&mut self) {
+                match self {
+                    Value::Str(string) => string.compact(),
+                    $(Value::$type(value) => value.compact()),+
+                }
+            }
         }
 
         impl ValueRef<'_> {

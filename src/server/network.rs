@@ -74,7 +74,7 @@ impl Network {
     pub fn turn(&self, engine: &mut Engine, pause: Duration) {
         self.attend(engine);
         let is_idle = self.wakeups.is_empty() && self.turns.borrow().is_empty();
-        self.wait(if is_idle { pause } else { Duration::ZERO });
+        engine.between_turns(|| self.wait(if is_idle { pause } else { Duration::ZERO }));
         self.wakeups.take(&mut self.turns.borrow_mut());
         while !engine.stopping {
             let Some(source) = self.turns.borrow_mut().pop_front() else { break };

@@ -30,6 +30,9 @@ pub trait Stored: Clone + Send + 'static {
     /// Roughly how many allocations a drop would free, in constant time. Costly values are
     /// dropped on another thread.
     fn drop_cost(&self) -> usize;
+
+    /// Copies to new blocks whatever it readily can of what it has in part-empty pages.
+    fn compact(&mut self) {}
 }
 
 /// The size up to which a collection keeps its compact form.

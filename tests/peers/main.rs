@@ -5,6 +5,7 @@ mod support;
 
 mod comparison;
 mod dump;
+mod eviction;
 mod geonames;
 mod hll;
 mod persistence;

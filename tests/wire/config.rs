@@ -168,14 +168,13 @@ fn a_guard_that_cannot_be_honoured_is_refused() {
         "cluster-enabled yes",
         "loadmodule search.so",
         "tls-key-file-pass x",
-        "maxmemory-clients 1g",
         "aof-timestamp-enabled yes",
         "shutdown-on-sigterm nosave",
     ] {
         assert!(Conf::new(line).refusal().contains("not supported: "), "{line}");
         assert!(server.client().run(format!("CONFIG SET {line}")).is_error(), "{line}");
     }
-    let harmless = Conf::new("cluster-enabled no\nmaxmemory-clients 0mb").load(&[]).unwrap();
+    let harmless = Conf::new("cluster-enabled no\nrdma-port 0mb").load(&[]).unwrap();
     assert_eq!(harmless.without_effect(), [""; 0]);
 }
 

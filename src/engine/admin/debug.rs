@@ -51,8 +51,6 @@ fn digest_values(engine: &mut Engine, id: ClientId, args: Args) -> Result {
 }
 
 fn object(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
-    /// Redis keeps a key's last use in 24 bits of Unix seconds.
-    const LRU_MASK: i64 = (1 << 24) - 1;
     let keyspace = &engine.keyspace;
     let entry = keyspace.peek(args.word()?).ok_or(Error::NO_SUCH_KEY)?;
     let mut line =
@@ -60,8 +58,7 @@ fn object(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
     line += &format!(" serializedlength:{}", payload::encoded_len(entry.value(), &engine.config));
     if let Some(idle_ms) = keyspace.idle_ms(entry) {
         let used_ms = keyspace.now_ms() - idle_ms as i64;
-        line +=
-            &format!(" lru:{} lru_seconds_idle:{}", (used_ms / 1000) & LRU_MASK, idle_ms / 1000);
+        line += &format!(" lru:{} lru_seconds_idle:{}", super::lru_clock(used_ms), idle_ms / 1000);
     }
     engine.reply(id).status(line);
     Ok(())

@@ -1,17 +1,22 @@
 //! The INFO command.
 
 use std::env::consts::{ARCH, OS};
-use std::fmt::{Display, Write};
+use std::fmt::Display;
+
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::base::cpu::Simd;
 use crate::base::os;
 use crate::commands::{Args, Flags, Result};
+use crate::config::Config;
 use crate::engine::pubsub::Kind;
 use crate::engine::{ANYTIME, Client, ClientId, Command, Engine, REDIS_VERSION, State, command};
 use crate::keyspace::Among;
 
 pub const COMMANDS: &[Command] = &[command("info", -1, ANYTIME.union(Flags::DANGEROUS), info)
     .doc("[section [section ...]]", "Reports the server's state and counters.")];
+
+const BUILD: &str = concat!(env!("CARGO_PKG_NAME"), " ", env!("CARGO_PKG_VERSION"));
 
 /// A title, whether it is shown by default, and what writes it.
 type Section = (&'static str, bool, fn(&Engine, &mut Report));
@@ -36,8 +41,10 @@ const SECTIONS: &[Section] = &[
 pub struct Report(String);
 
 impl Report {
+    /// Whatever the value holds, it stays on its one line.
     pub fn field(&mut self, name: impl Display, value: impl Display) {
-        _ = write!(self.0, "{name}:{value}\r\n");
+        self.0 += &format!("{name}:{value}").replace(char::is_control, " ");
+        self.0 += "\r\n";
     }
 
     /// A size, and the same for people.
@@ -54,6 +61,7 @@ fn info(engine: &mut Engine, id: ClientId, args: Args) -> Result {
     let asked =
         |name: &str| args.rest().iter().any(|word| word.eq_ignore_ascii_case(name.as_bytes()));
     let (all, usual) = (asked("all") || asked("everything"), args.is_empty() || asked("default"));
+    engine.stats.peak_bytes = engine.stats.peak_bytes.max(engine.keyspace.used_bytes());
     let mut sections = Vec::new();
     for (title, _, write) in SECTIONS.iter().filter(|s| all || usual && s.1 || asked(s.0)) {
         let mut report = Report(format!("# {title}\r\n"));
@@ -75,17 +83,20 @@ fn system() -> String {
 
 fn server(engine: &Engine, report: &mut Report) {
     let uptime_seconds = (engine.now_ms() - engine.stats.started_ms) / 1000;
-    let path = |path: Option<std::path::PathBuf>| {
-        path.unwrap_or_default().into_os_string().into_encoded_bytes()
-    };
     report.field("redis_version", REDIS_VERSION);
     report.field("tessera_version", env!("CARGO_PKG_VERSION"));
+    // As in a Redis that was built from a release archive.
+    report.field("redis_git_sha1", "00000000");
+    report.field("redis_git_dirty", 0);
+    report.field("redis_build_id", format_args!("{:016x}", xxh3_64(BUILD.as_bytes())));
     report.field("redis_mode", "standalone");
     report.field("os", system());
     report.field("arch_bits", usize::BITS);
     report.field("multiplexing_api", if OS == "linux" { "epoll" } else { "kqueue" });
     report.field("vector_kernels", Simd::active().name());
     report.field("process_id", std::process::id());
+    report
+        .field("process_supervised", if engine.config.is_supervised() { "systemd" } else { "no" });
     report.field("run_id", &engine.stats.run_id);
     report.field("tcp_port", engine.config.port);
     report.field("server_time_usec", engine.clock.since_epoch().as_micros());
@@ -93,9 +104,21 @@ fn server(engine: &Engine, report: &mut Report) {
     report.field("uptime_in_days", uptime_seconds / 86_400);
     report.field("hz", engine.config.hz.clamp(1, 500));
     report.field("configured_hz", engine.config.hz);
-    report.field("executable", path(std::env::current_exe().ok()).escape_ascii());
-    report.field("config_file", path(engine.config.file.clone()).escape_ascii());
+    report.field("lru_clock", super::lru_clock(engine.now_ms()));
+    report.field("executable", std::env::current_exe().unwrap_or_default().display());
+    report.field("config_file", engine.config.file.clone().unwrap_or_default().display());
     report.field("io_threads_active", 0);
+    listeners(&engine.config)
+        .enumerate()
+        .for_each(|(n, it)| report.field(format!("listener{n}"), it));
+}
+
+fn listeners(config: &Config) -> impl Iterator<Item = String> {
+    let addresses: String = config.bind.iter().map(|address| format!(",bind={address}")).collect();
+    let network = |name, port| (port != 0).then(|| format!("name={name}{addresses},port={port}"));
+    let path = Some(config.unixsocket.display().to_string()).filter(|path| !path.is_empty());
+    let unix = path.map(|path| format!("name=unix,bind={path}"));
+    [network("tcp", config.port), unix, network("tls", config.tls_port)].into_iter().flatten()
 }
 
 fn clients(engine: &Engine, report: &mut Report) {
@@ -124,7 +147,9 @@ fn clients(engine: &Engine, report: &mut Report) {
 
 fn stats(engine: &Engine, report: &mut Report) {
     let (counts, keys) = (&engine.stats.counts, engine.keyspace.stats());
-    let [commands, input, output] = engine.stats.rates();
+    let [commands, input, output, turns, turn_nanos] = engine.stats.rates();
+    let over_limit_ms = engine.stats.over_limit_ms(engine.now_ms());
+    let millis = |nanos: u64| format!("{:.2}", nanos as f64 / 1e6);
     report.field("total_connections_received", counts.connections);
     report.field("total_commands_processed", engine.stats.calls());
     report.field("instantaneous_ops_per_sec", commands as u64);
@@ -135,8 +160,12 @@ fn stats(engine: &Engine, report: &mut Report) {
     report.field("rejected_connections", counts.rejected_connections);
     report.field("expired_subkeys", keys.expired_fields);
     report.field("expired_keys", keys.expired_keys);
+    report.field("expired_time_cap_reached_count", counts.expiry_steps_cut_short);
+    report.field("expire_cycle_cpu_milliseconds", counts.expiry_nanos / 1_000_000);
     report.field("evicted_keys", keys.evicted_keys);
-    report.field("evicted_clients", 0);
+    report.field("evicted_clients", counts.evicted_clients);
+    report.field("total_eviction_exceeded_time", counts.over_limit_ms + over_limit_ms);
+    report.field("current_eviction_exceeded_time", over_limit_ms);
     report.field("keyspace_hits", keys.hits.get());
     report.field("keyspace_misses", keys.misses.get());
     report.field("pubsub_channels", engine.subscribers.of(Kind::Channel).len());
@@ -145,19 +174,36 @@ fn stats(engine: &Engine, report: &mut Report) {
     report.field("latest_fork_usec", 0);
     report.field("total_forks", 0);
     engine.targets.report(report);
+    report.field("total_active_defrag_time", counts.compaction_nanos / 1_000_000);
     engine.report_ops(report);
     report.field("total_error_replies", counts.errors);
     report.field("total_reads_processed", counts.reads);
     report.field("total_writes_processed", counts.writes);
     report.field("client_query_buffer_limit_disconnections", counts.input_limit_disconnections);
     report.field("client_output_buffer_limit_disconnections", counts.output_limit_disconnections);
+    report.field("eventloop_cycles", counts.turns.count);
+    report.field("eventloop_duration_sum", counts.turns.nanos / 1000);
+    report.field("instantaneous_eventloop_cycles_per_sec", turns as u64);
+    report.field("instantaneous_eventloop_duration_usec", (turn_nanos / turns / 1000.0) as u64);
+    report.field("slowlog_commands_count", counts.slow.count);
+    report.field("slowlog_commands_time_ms_max", millis(counts.slow.longest_nanos));
+    report.field("slowlog_commands_time_ms_sum", millis(counts.slow.nanos));
     engine.report_acl(report);
 }
 
 fn cpu(_: &Engine, report: &mut Report) {
-    let (user, system) = os::cpu_time();
-    report.field("used_cpu_sys", format_args!("{:.6}", system.as_secs_f64()));
-    report.field("used_cpu_user", format_args!("{:.6}", user.as_secs_f64()));
+    const USERS: &[(&str, libc::c_int)] = &[
+        ("", libc::RUSAGE_SELF),
+        ("_children", libc::RUSAGE_CHILDREN),
+        #[cfg(target_os = "linux")]
+        ("_main_thread", libc::RUSAGE_THREAD),
+    ];
+    for &(suffix, who) in USERS {
+        let (user, system) = os::cpu_time(who);
+        for (mode, time) in [("sys", system), ("user", user)] {
+            report.field(format!("used_cpu_{mode}{suffix}"), format!("{:.6}", time.as_secs_f64()));
+        }
+    }
 }
 
 fn commands(engine: &Engine, report: &mut Report) {

@@ -117,7 +117,7 @@ pub fn report(engine: &Engine, report: &mut Report) {
     report.field("mem_clients_slaves", survey.replicas);
     report.field("mem_clients_normal", survey.other_clients);
     report.field("mem_allocator", "mimalloc");
-    report.field("active_defrag_running", 0);
+    report.field("active_defrag_running", u8::from(engine.is_compacting()));
     report.field("lazyfree_pending_objects", engine.keyspace.pending_frees());
     report.field("lazyfreed_objects", engine.keyspace.finished_frees());
 }

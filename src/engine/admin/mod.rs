@@ -56,3 +56,8 @@ fn time(engine: &mut Engine, id: ClientId, _: Args) -> Result {
     engine.reply(id).bulks([now.as_secs(), now.subsec_micros().into()].map(|n| n.to_string()));
     Ok(())
 }
+
+/// A time as Redis keeps a key's last use: 24 bits of Unix seconds.
+fn lru_clock(unix_ms: i64) -> i64 {
+    (unix_ms / 1000) % (1 << 24)
+}

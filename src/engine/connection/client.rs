@@ -14,10 +14,8 @@ pub const COMMANDS: &[Command] = &[
     ),
     command("client|no-touch", 3, OWN, no_touch)
         .doc("<ON | OFF>", "Keeps this connection's commands from counting as uses of their keys."),
-    command("client|no-evict", 3, ADMIN, no_evict).doc(
-        "<ON | OFF>",
-        "Marks this connection as never to be closed to save memory, as none is.",
-    ),
+    command("client|no-evict", 3, ADMIN, no_evict)
+        .doc("<ON | OFF>", "Exempts this connection from maxmemory-clients."),
     command("client|unblock", -3, ADMIN, unblock)
         .doc("client-id [TIMEOUT | ERROR]", "Ends another connection's blocking command."),
 ];

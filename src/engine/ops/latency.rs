@@ -128,6 +128,7 @@ fn advice(event: &[u8]) -> &'static str {
         }
         b"expire-cycle" => "Many keys, or very large ones, expire at the same moment.",
         b"eviction-cycle" => "Writes arrive while memory is at maxmemory.",
+        b"active-defrag-cycle" => "Values of new sizes are replacing old ones at maxmemory.",
         _ => "This work waits for the disk, so check how busy it is.",
     }
 }

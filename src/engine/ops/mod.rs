@@ -3,6 +3,7 @@
 //! The door calls in here around every command. While nobody monitors or caches, a quick command
 //! costs one histogram increment and a comparison with [`Ops::notable_nanos`].
 
+mod crowding;
 mod latency;
 mod monitor;
 mod muting;
@@ -26,6 +27,7 @@ pub const COMMANDS: &[&[Command]] = &[monitor::COMMANDS, slowlog::COMMANDS, late
 pub struct Ops {
     /// A command that takes less than this is of interest to nobody.
     notable_nanos: u64,
+    crowding: crowding::Crowding,
     monitors: Vec<ClientId>,
     slowlog: slowlog::Slowlog,
     spikes: latency::Spikes,
@@ -38,8 +40,10 @@ pub struct Ops {
 pub struct ClientOps {
     replies: muting::Replies,
     pub tracking: Option<Box<tracking::Tracking>>,
-    /// It has asked not to be closed to save memory, which no client ever is.
+    /// It is exempt from `maxmemory-clients`.
     pub no_evict: bool,
+    /// Its part of the total that `maxmemory-clients` limits.
+    weight_bytes: usize,
 }
 
 /// Whether monitors see a command as it starts rather than as it ends: a script comes before
@@ -55,6 +59,8 @@ impl Engine {
         let sees_all = !self.ops.monitors.is_empty() || self.is_tracking();
         self.ops.notable_nanos =
             if sees_all { 0 } else { self.slow_nanos().min(self.spike_nanos()) };
+        self.ops.slowlog.keep(self.config.slowlog_max_len);
+        self.configure_crowding();
     }
 
     /// Runs before each command. In a script, `id` is the script's own client.
@@ -116,6 +122,7 @@ impl Engine {
         self.stop_monitoring(id);
         self.stop_tracking(id);
         self.ops.pause.forget(id);
+        self.set_weight(id, 0);
         self.clients[id].ops = ClientOps::default();
     }
 

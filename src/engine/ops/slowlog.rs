@@ -35,6 +35,12 @@ pub struct Slowlog {
     next_number: i64,
 }
 
+impl Slowlog {
+    pub fn keep(&mut self, most_entries: usize) {
+        self.entries.truncate(most_entries);
+    }
+}
+
 fn abridged(words: &[&[u8]]) -> Vec<Vec<u8>> {
     let abridge = |word: &&[u8]| match word.split_at_checked(KEPT_WORD_BYTES) {
         Some((kept, rest @ [_, ..])) => {
@@ -71,7 +77,8 @@ impl Engine {
             name: client.name.clone(),
         });
         log.next_number += 1;
-        log.entries.truncate(self.config.slowlog_max_len);
+        log.keep(self.config.slowlog_max_len);
+        self.stats.counts.slow.add(nanos);
     }
 }
 

@@ -4,6 +4,7 @@ mod histogram;
 
 use std::collections::{BTreeMap, VecDeque};
 
+use super::Engine;
 use crate::base::memory;
 
 /// Scripts can invent error codes, so only so many are told apart.
@@ -28,6 +29,23 @@ impl CommandStats {
     }
 }
 
+/// A sum of durations.
+#[derive(Default)]
+pub struct Tally {
+    pub count: u64,
+    pub nanos: u64,
+    pub longest_nanos: u64,
+}
+
+impl Tally {
+    #[inline]
+    pub fn add(&mut self, nanos: u64) {
+        self.count += 1;
+        self.nanos += nanos;
+        self.longest_nanos = self.longest_nanos.max(nanos);
+    }
+}
+
 #[derive(Default)]
 pub struct Counts {
     pub connections: u64,
@@ -39,6 +57,16 @@ pub struct Counts {
     pub reads: u64,
     pub writes: u64,
     pub errors: u64,
+    /// Commands that entered SLOWLOG.
+    pub slow: Tally,
+    /// Turns of the event loop, less their waiting.
+    pub turns: Tally,
+    pub evicted_clients: u64,
+    pub expiry_nanos: u64,
+    pub expiry_steps_cut_short: u64,
+    pub compaction_nanos: u64,
+    /// Time over `maxmemory`, but for the present spell.
+    pub over_limit_ms: i64,
 }
 
 pub struct Stats {
@@ -51,9 +79,12 @@ pub struct Stats {
     pub peak_bytes: usize,
     /// Memory in use before any key or client.
     pub startup_bytes: usize,
+    pub startup_resident_bytes: usize,
+    over_limit_since_ms: Option<i64>,
     clients_numbered: u64,
-    /// The time, with the commands run and the bytes in and out until then.
-    samples: VecDeque<(i64, [u64; 3])>,
+    turn_started_ticks: Option<u64>,
+    /// The time, with the totals until then of what [`Stats::rates`] gives.
+    samples: VecDeque<(i64, [u64; 5])>,
 }
 
 /// Forty hexadecimal digits that name a run or a history.
@@ -71,7 +102,10 @@ impl Stats {
             run_id: random_id(),
             peak_bytes: 0,
             startup_bytes: memory::used_bytes(),
+            startup_resident_bytes: memory::resident_bytes(),
+            over_limit_since_ms: None,
             clients_numbered: 0,
+            turn_started_ticks: None,
             samples: VecDeque::new(),
         }
     }
@@ -82,6 +116,22 @@ impl Stats {
         self.errors.clear();
         self.samples.clear();
         self.peak_bytes = 0;
+        self.over_limit_since_ms = None;
+    }
+
+    #[inline]
+    pub fn note_memory_limit(&mut self, is_exceeded: bool, now_ms: i64) {
+        if is_exceeded {
+            self.over_limit_since_ms.get_or_insert(now_ms);
+        } else {
+            self.counts.over_limit_ms += self.over_limit_ms(now_ms);
+            self.over_limit_since_ms = None;
+        }
+    }
+
+    /// How long memory has been over `maxmemory` without a break.
+    pub fn over_limit_ms(&self, now_ms: i64) -> i64 {
+        self.over_limit_since_ms.map_or(0, |since_ms| (now_ms - since_ms).max(0))
     }
 
     pub fn next_client_number(&mut self) -> u64 {
@@ -110,19 +160,30 @@ impl Stats {
     pub fn sample(&mut self, now_ms: i64, used_bytes: usize) {
         self.peak_bytes = self.peak_bytes.max(used_bytes);
         self.samples.truncate(RATE_SAMPLES);
-        self.samples.push_front((
-            now_ms,
-            [self.calls(), self.counts.input_bytes, self.counts.output_bytes],
-        ));
+        let Counts { input_bytes, output_bytes, ref turns, .. } = self.counts;
+        let totals = [self.calls(), input_bytes, output_bytes, turns.count, turns.nanos];
+        self.samples.push_front((now_ms, totals));
     }
 
-    /// Commands, bytes in and bytes out a second, lately.
-    pub fn rates(&self) -> [f64; 3] {
+    /// Commands, bytes in, bytes out, turns and nanoseconds of turns: each a second, lately.
+    pub fn rates(&self) -> [f64; 5] {
         let Some((new, old)) = self.samples.front().zip(self.samples.back()) else {
-            return [0.0; 3];
+            return [0.0; 5];
         };
         std::array::from_fn(|i| {
             (new.1[i] - old.1[i]) as f64 * 1000.0 / (new.0 - old.0).max(1) as f64
         })
+    }
+}
+
+impl Engine {
+    /// Ends a turn of the event loop, and starts the next once `wait` returns.
+    #[inline]
+    pub fn between_turns(&mut self, wait: impl FnOnce()) {
+        if let Some(started) = self.stats.turn_started_ticks {
+            self.stats.counts.turns.add(self.clock.nanos_between(started, self.clock.ticks()));
+        }
+        wait();
+        self.stats.turn_started_ticks = Some(self.clock.ticks());
     }
 }

@@ -37,7 +37,7 @@ const _: () = assert!(size_of::<Value>() <= 24 && align_of::<Value>() <= ALIGN);
 
 /// An entry's address is a multiple of 8, so its low bits can say what is worth prefetching:
 /// how many more cache lines a long entry spans, and whether it leads to a value on the heap.
-const HINTS: u64 = ALIGN as u64 - 1;
+pub(super) const HINTS: u64 = ALIGN as u64 - 1;
 const HINT_LINES: u64 = 3;
 const HINT_VALUE: u64 = 4;
 const SHORT_ENTRY: usize = 48;

@@ -128,6 +128,45 @@ impl Table {
         self.index(among).random(rng).map(|address| self.entry(address))
     }
 
+    /// Moves the next few entries of a scan, and their values, out of part-empty pages. Returns
+    /// how many it looked at.
+    pub fn compact(&mut self, cursor: &mut u64) -> usize {
+        /// A value of more allocations than this would take too long, and fills its own pages.
+        const MOST_PARTS: usize = 256;
+        let mut addresses = Vec::new();
+        while addresses.len() < 32 {
+            *cursor = self.keys.scan(*cursor, |address| {
+                entry::prefetch_at(address);
+                addresses.push(address);
+            });
+            if *cursor == 0 {
+                break;
+            }
+        }
+        let Table { keys, expiring, slab, .. } = self;
+        // SAFETY: the scan gave live entries, and `self` has them to itself. Each copy that the
+        // slab reports takes the place of its original in both indexes, and finding a payload by
+        // its address reads no entry.
+        unsafe {
+            let entries = addresses.iter().map(|&address| Entry::at(address));
+            let values = entries.clone().filter_map(|entry| entry.content_part().err());
+            let values = values.map(|mut value| value.as_mut());
+            values.filter(|value| value.drop_cost() <= MOST_PARTS).for_each(Value::compact);
+            slab.compact(entries.map(|e| (e.block(), e.size())).collect(), |old, new| {
+                let [old, new] = [old, new].map(|block| block.expose_provenance().get() as u64);
+                let hash = hash_at(new);
+                let found = keys.find(hash, |address| address & !entry::HINTS == old);
+                let (position, old) = found.expect("every entry is in the index");
+                let new = new | old & entry::HINTS;
+                keys.replace(position, new);
+                if Entry::at(new).has_deadline() {
+                    relist(expiring, hash, Some(old), Some(new));
+                }
+            });
+        }
+        addresses.len()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = Entry<'_>> {
         self.keys.iter().map(|address| self.entry(address))
     }

@@ -5,7 +5,11 @@
 //! free block are in a doubly linked list for their size, and an empty page is given back.
 
 use std::alloc::{self, Layout};
+use std::iter::StepBy;
+use std::ops::Range;
 use std::ptr::{NonNull, null_mut};
+
+use crate::base::memory::is_stranded;
 
 const PAGE_BYTES: usize = 4096;
 const PAGE: Layout = match Layout::from_size_align(PAGE_BYTES, PAGE_BYTES) {
@@ -43,6 +47,16 @@ fn allocate(layout: Layout) -> NonNull<u8> {
 
 fn large(size: usize) -> Layout {
     Layout::from_size_align(size, ALIGN).expect("an entry's key already fits in memory")
+}
+
+/// Where a page's blocks start.
+fn offsets(size: usize) -> StepBy<Range<usize>> {
+    (size_of::<Page>()..PAGE_BYTES - size + 1).step_by(size)
+}
+
+/// Whether a page has room to spare, and is not the one that is being filled.
+fn is_sparse(page: &Page, size: usize) -> bool {
+    usize::from(page.used) * 16 < offsets(size).len() * 15 && !page.previous.is_null()
 }
 
 impl Slab {
@@ -104,6 +118,76 @@ impl Slab {
         }
     }
 
+    /// Empties those pages of `blocks`, given with their sizes, that are part empty or lie in a
+    /// part-empty page of the global allocator. Tells `moved` of each block and its copy.
+    ///
+    /// # Safety
+    /// The blocks are in use, and came from this slab with these sizes. Nothing refers to a block
+    /// of this slab once `moved` has been told of it.
+    pub unsafe fn compact(
+        &mut self,
+        mut blocks: Vec<(NonNull<u8>, usize)>,
+        mut moved: impl FnMut(NonNull<u8>, NonNull<u8>),
+    ) {
+        for (block, _) in blocks.iter_mut().filter(|(_, size)| *size <= MAX_BLOCK) {
+            // SAFETY: a small block's page starts at the aligned address below it.
+            *block = unsafe { block.sub(block.addr().get() % PAGE_BYTES) };
+        }
+        blocks.sort_unstable();
+        blocks.dedup();
+        for (start, size) in blocks {
+            // SAFETY: `start` is a live page or large block, as only its own turn frees it.
+            unsafe {
+                let is_stranded = is_stranded(start.as_ref());
+                if size > MAX_BLOCK && is_stranded {
+                    moved(start, self.copy(start, size));
+                    self.free(start, size);
+                } else if size <= MAX_BLOCK
+                    && (is_stranded || is_sparse(start.cast().as_ref(), size))
+                {
+                    self.vacate(start, size, &mut moved);
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// `block` has `size` bytes.
+    unsafe fn copy(&mut self, block: NonNull<u8>, size: usize) -> NonNull<u8> {
+        let copy = self.allocate(size);
+        // SAFETY: both have that size, and the new one is apart from all others.
+        unsafe { copy.copy_from_nonoverlapping(block, size) };
+        copy
+    }
+
+    /// # Safety
+    /// `start` is a live page of blocks of `size` bytes.
+    unsafe fn vacate(
+        &mut self,
+        start: NonNull<u8>,
+        size: usize,
+        moved: &mut impl FnMut(NonNull<u8>, NonNull<u8>),
+    ) {
+        let (page, mut is_free) = (start.cast::<Page>().as_ptr(), [false; PAGE_BYTES / ALIGN]);
+        // SAFETY: offsets are inside the page. Once it is unlisted, no copy can land in it.
+        unsafe {
+            let mut offset = usize::from((*page).first_free);
+            if offset != 0 {
+                self.unlist(page, size);
+            }
+            while offset != 0 {
+                is_free[offset / ALIGN] = true;
+                offset = start.add(offset).cast::<u16>().read().into();
+            }
+            for offset in offsets(size).filter(|offset| !is_free[offset / ALIGN]) {
+                moved(start.add(offset), self.copy(start.add(offset), size));
+                self.idle_bytes += size;
+            }
+            self.idle_bytes -= PAGE_BYTES;
+            alloc::dealloc(start.as_ptr(), PAGE);
+        }
+    }
+
     #[cold]
     fn add_page(&mut self, size: usize) {
         let page = allocate(PAGE).as_ptr();
@@ -111,7 +195,7 @@ impl Slab {
         self.idle_bytes += PAGE_BYTES;
         // SAFETY: every write is aligned and inside the new page.
         unsafe {
-            for offset in (size_of::<Page>()..PAGE_BYTES - size + 1).step_by(size).rev() {
+            for offset in offsets(size).rev() {
                 page.add(offset).cast::<u16>().write(first_free);
                 first_free = offset as u16;
             }

@@ -26,7 +26,11 @@ fn agrees_with_a_hash_map() {
     for (seed, keys) in [(1, 5), (2, 200), (3, 5000)] {
         let mut rng = Rng::with_seed(seed);
         let (mut table, mut model) = (Table::default(), Model::new());
-        for _ in 0..20_000 {
+        let mut cursor = 0;
+        for step in 0..20_000 {
+            if step % 16 == 0 {
+                table.compact(&mut cursor);
+            }
             let number = rng.usize(..keys);
             let key = format!("{number:0width$}", width = [1, 9, 20, 254, 255, 700][number % 6]);
             let deadline_ms = rng.bool().then(|| rng.i64(..));
@@ -67,4 +71,21 @@ fn emptied_pages_are_given_back() {
     }
     keys().for_each(|key| _ = table.place(&key).remove());
     assert_eq!(table.idle_bytes(), 4096);
+}
+
+#[test]
+fn compaction_gathers_scattered_entries() {
+    let mut table = Table::default();
+    let keys = || (0..20_000u64).map(|number| (number, number.to_be_bytes()));
+    for (number, key) in keys() {
+        let deadline_ms = (number % 3 == 0).then_some(number as i64);
+        table.place(&key).put(Content::Inline { bytes: &key, edited: false }, deadline_ms, 0);
+    }
+    keys().filter(|(n, _)| n % 10 != 0).for_each(|(_, key)| _ = table.place(&key).remove());
+    let before = [Among::All, Among::Expiring].map(|among| contents(&table, among));
+    assert!(table.idle_bytes() > 100 * 4096);
+    let mut cursor = 0;
+    while table.compact(&mut cursor) > 0 && cursor != 0 {}
+    assert!(table.idle_bytes() < 4 * 4096, "{} bytes are idle", table.idle_bytes());
+    assert_eq!([Among::All, Among::Expiring].map(|among| contents(&table, among)), before);
 }

@@ -15,10 +15,10 @@ pub fn prepare(config: &mut Config) -> Result<(), String> {
     config.dir = host::enter(&config.dir)
         .map_err(|error| format!("cannot use the directory {:?}: {error}", config.dir))?;
     host::start_logging(config)?;
-    if config.daemonize && !is_supervised(config) {
+    if config.daemonize && !config.is_supervised() {
         daemon::fork().map_err(|error| format!("cannot move to the background: {error}"))?;
     }
-    if config.supervised == Supervisor::Systemd && !is_supervised(config) {
+    if config.supervised == Supervisor::Systemd && !config.is_supervised() {
         tracing::warn!("supervised is systemd, but NOTIFY_SOCKET is not set");
     }
     let without_effect = config.without_effect();
@@ -66,12 +66,8 @@ fn pid_line() -> String {
     format!("{}\n", std::process::id())
 }
 
-fn is_supervised(config: &Config) -> bool {
-    config.supervised != Supervisor::Nobody && std::env::var_os("NOTIFY_SOCKET").is_some()
-}
-
 fn notify(config: &Config, states: &[NotifyState]) {
-    if is_supervised(config)
+    if config.is_supervised()
         && let Err(error) = sd_notify::notify(states)
     {
         tracing::warn!("cannot notify systemd: {error}");

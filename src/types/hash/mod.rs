@@ -157,4 +157,8 @@ impl Stored for Hash {
     fn drop_cost(&self) -> usize {
         self.0.drop_cost()
     }
+
+    fn compact(&mut self) {
+        self.0.compact();
+    }
 }

@@ -72,6 +72,10 @@ impl Block {
         self.buffer.heap_bytes()
     }
 
+    pub fn compact(&mut self) {
+        self.buffer.compact();
+    }
+
     #[inline]
     pub fn prefetch(&self, end: End) {
         self.buffer.prefetch();

@@ -252,6 +252,12 @@ impl Stored for List {
             Form::Large(chain) => 2 * chain.blocks(),
         }
     }
+
+    fn compact(&mut self) {
+        if let Form::Small(block) = &mut self.0 {
+            block.compact();
+        }
+    }
 }
 
 /// The elements of a list, in one direction.

@@ -12,7 +12,7 @@ use std::alloc::{self, Layout};
 use std::ops::{Deref, DerefMut, Range};
 use std::ptr::{self, NonNull};
 
-use crate::base::memory::size_class;
+use crate::base::memory::{is_stranded, size_class};
 
 #[repr(C, align(8))]
 struct Header {
@@ -64,6 +64,12 @@ impl Buffer {
 
     pub fn heap_bytes(&self) -> usize {
         block_bytes(self.len())
+    }
+
+    pub fn compact(&mut self) {
+        if is_stranded(&self[..]) {
+            *self = self.clone();
+        }
     }
 
     /// Asks for the first few cache lines without reading the length.

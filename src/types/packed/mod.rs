@@ -49,6 +49,10 @@ impl Packed {
         self.0.heap_bytes()
     }
 
+    pub fn compact(&mut self) {
+        self.0.compact();
+    }
+
     #[inline]
     pub fn prefetch(&self) {
         self.0.prefetch();

@@ -107,6 +107,10 @@ impl Ints {
         self.buffer.heap_bytes()
     }
 
+    pub fn compact(&mut self) {
+        self.buffer.compact();
+    }
+
     #[inline]
     pub fn prefetch(&self) {
         self.buffer.prefetch();

@@ -285,6 +285,13 @@ impl Stored for Set {
             Form::Records(records) => records.drop_cost(),
         }
     }
+
+    fn compact(&mut self) {
+        match &mut self.0 {
+            Form::Ints(ints) => ints.compact(),
+            Form::Records(records) => records.compact(),
+        }
+    }
 }
 
 /// The members of a set, in the order in which they are stored.

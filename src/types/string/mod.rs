@@ -27,6 +27,7 @@ pub use chunked::Chunked;
 pub use piece::{Builder, Piece};
 
 use super::Stored;
+use crate::base::memory::is_stranded;
 
 /// The longest string, in bytes. Every bit offset in it fits a `u32`.
 pub const MAX_LEN: usize = 512 << 20;
@@ -214,6 +215,19 @@ impl Stored for Str {
         match &self.0 {
             Form::Flat(_) => 1,
             Form::Chunked(chunked) => chunked.drop_cost(),
+        }
+    }
+
+    fn compact(&mut self) {
+        match &mut self.0 {
+            Form::Flat(bytes) if is_stranded(&**bytes) => *bytes = bytes.clone(),
+            Form::Flat(_) => {}
+            Form::Chunked(chunked) => {
+                if is_stranded(&**chunked) {
+                    *chunked = chunked.clone();
+                }
+                chunked.root.compact();
+            }
         }
     }
 }

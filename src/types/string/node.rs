@@ -23,6 +23,7 @@ use triomphe::Arc;
 use super::bits;
 use super::part::{Content, Part};
 use super::piece::Piece;
+use crate::base::memory::is_stranded;
 
 pub const PAGE_BYTES: usize = 8 << 10;
 pub const FANOUT: usize = 16;
@@ -321,6 +322,25 @@ impl Node {
         let mut page = Node::Page { ones: bits::count(bytes), bytes: Arc::new(bytes.to_vec()) };
         page.list_within(span, LEAF_LIST_MAX);
         page
+    }
+
+    /// What a snapshot shares stays where it is, as a copy would only add to it.
+    pub fn compact(&mut self) {
+        match self {
+            Node::List { flips, .. } if is_stranded(&flips[..]) => *flips = flips.clone(),
+            Node::Page { bytes, .. }
+                if bytes.is_unique() && (is_stranded(&bytes[..]) || is_stranded(&**bytes)) =>
+            {
+                *bytes = Arc::new(bytes.to_vec());
+            }
+            Node::Branch { children, .. } if children.is_unique() => {
+                if is_stranded(&**children) {
+                    *children = Arc::new((**children).clone());
+                }
+                Arc::make_mut(children).iter_mut().for_each(Node::compact);
+            }
+            _ => {}
+        }
     }
 
     /// Every page counts as full, which spares a cache miss for each.

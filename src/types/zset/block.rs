@@ -178,6 +178,12 @@ impl Block {
         REFERENCE_COUNT_BYTES + self.0.len() * WORD_BYTES
     }
 
+    pub fn compact(&mut self) {
+        if crate::base::memory::is_stranded(&*self.0) {
+            self.0 = Arc::from(&*self.0);
+        }
+    }
+
     /// Asks for the first `sixteenths` of the block at once, without waiting for its header.
     #[inline]
     pub fn prefetch(&self, sixteenths: usize) {

@@ -357,4 +357,10 @@ impl Stored for SortedSet {
             Form::Skiplist(list) => list.block_count(),
         }
     }
+
+    fn compact(&mut self) {
+        if let Form::Flat(block) = &mut self.0 {
+            block.compact();
+        }
+    }
 }

@@ -54,6 +54,10 @@ impl Flat {
         self.packed.heap_bytes()
     }
 
+    pub fn compact(&mut self) {
+        self.packed.compact();
+    }
+
     #[inline]
     pub fn prefetch(&self) {
         self.packed.prefetch();

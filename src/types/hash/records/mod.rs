@@ -278,6 +278,12 @@ impl Stored for Records {
             Records::Table(table) => 4 + table.page_count() + table.len() / 512,
         }
     }
+
+    fn compact(&mut self) {
+        if let Records::Flat(flat) = self {
+            flat.compact();
+        }
+    }
 }
 
 /// Every record, in the order of its bytes.
