@@ -10,6 +10,7 @@ use crate::workload::Dataset;
 mod bitmap;
 mod bloom;
 mod connections;
+mod dump;
 pub mod geo;
 mod hash;
 mod hll;
@@ -45,6 +46,7 @@ pub fn all() -> Vec<Dataset> {
         keys::datasets,
         transactions::datasets,
         pubsub::datasets,
+        dump::datasets,
         persistence::datasets,
         scripting::datasets,
         tls::datasets,

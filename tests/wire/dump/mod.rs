@@ -114,6 +114,23 @@ fn restore_takes_a_deadline_and_a_record_of_use() {
 }
 
 #[test]
+fn a_replayed_log_has_the_same_deadlines_and_moves_nothing_again() {
+    let (mut server, target) = (Server::with("--appendonly yes"), Server::start());
+    let (mut c, payload) = (server.client(), seal(b"\x00\x01v"));
+    c.ok("MSET moved 1 copied 2 replaced 3");
+    c.ok(cmd!["RESTORE", "timed", 1_000_000, &payload]);
+    c.ok(cmd!["RESTORE", "replaced", 1, &payload, "REPLACE", "ABSTTL"]);
+    c.ok(cmd!["MIGRATE", "127.0.0.1", target.port(), "moved", 0, 30_000]);
+    c.ok(cmd!["MIGRATE", "127.0.0.1", target.port(), "copied", 0, 30_000, "COPY"]);
+    target.client().ok("FLUSHALL");
+    let before = digest(&server);
+    server.restart();
+    assert_eq!(digest(&server), before);
+    server.client().check("DBSIZE", "2");
+    target.client().check("DBSIZE", "0");
+}
+
+#[test]
 fn a_restored_key_wakes_waiters_is_announced_and_loses_fields_on_time() {
     let server = Server::with("--notify-keyspace-events Kg");
     let [mut c, mut waiter, mut listener] = [(); 3].map(|()| server.client());
