@@ -70,21 +70,7 @@ macro_rules! compare_alone {
         }
     )*};
 }
-compare_alone!(
-    bitmap,
-    dump,
-    geo,
-    hash,
-    hll,
-    keys,
-    list,
-    set,
-    sort,
-    stream,
-    string,
-    transactions,
-    zset
-);
+compare_alone!(bitmap, dump, geo, hash, hll, keys, list, set, stream, string, transactions, zset);
 
 #[test]
 #[ignore = "needs Redis"]

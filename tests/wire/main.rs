@@ -29,7 +29,6 @@ mod pubsub;
 mod scripting;
 mod server;
 mod set;
-mod sort;
 mod stream;
 mod string;
 mod sweep;

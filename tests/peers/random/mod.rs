@@ -33,7 +33,6 @@ pub mod hll;
 pub mod keys;
 pub mod list;
 pub mod set;
-pub mod sort;
 pub mod specimens;
 pub mod stream;
 pub mod string;
@@ -50,7 +49,6 @@ pub const REDIS_FAMILIES: &[&Family] = &[
     &keys::FAMILY,
     &list::FAMILY,
     &set::FAMILY,
-    &sort::FAMILY,
     &stream::FAMILY,
     &string::FAMILY,
     &transactions::FAMILY,

@@ -1,1 +1,0 @@
-//! SORT and SORT_RO, as a client sees them.
