@@ -133,7 +133,7 @@ fn collectgarbage(stack: &mut Stack, engine: &mut Engine) -> Outcome {
 }
 
 fn clock(stack: &mut Stack, _: &mut Engine) -> Outcome {
-    let (user, system) = os::cpu_time();
+    let (user, system) = os::cpu_time(libc::RUSAGE_SELF);
     stack.push_number((user + system).as_secs_f64());
     Ok(1)
 }
