@@ -17,6 +17,8 @@ pub struct Context<'a> {
     pub may_block: bool,
     /// False if the user may read only some keys, and so must not name keys by pattern.
     pub reads_any_key: bool,
+    /// It comes from a log or a primary, perhaps Redis, and must do here what it did there.
+    pub is_replayed: bool,
     pub wait: &'a mut Option<Wait>,
 }
 

@@ -110,9 +110,13 @@ impl Engine {
                 words,
             );
             let request = &requests[next];
-            if request.words.is_empty()
-                || self.submit(id, request.row, &words[request.words.clone()])
-            {
+            let words = &words[request.words.clone()];
+            let was_taken = if self.clients[id].state.intersects(State::LINKED) {
+                self.submit_from_link(id, request.row, words, &input[*consumed..request.input_end])
+            } else {
+                words.is_empty() || self.submit(id, request.row, words)
+            };
+            if was_taken {
                 *consumed = request.input_end;
             }
             if !may_run(self) {
@@ -124,7 +128,11 @@ impl Engine {
         match ending {
             Some(Ok(Parsed::Incomplete)) => return false,
             Some(Ok(Parsed::Inline(len, words))) => {
-                *consumed += if self.run_inline(id, &words) { len } else { 0 };
+                let was_taken = self.run_inline(id, &words, &input[*consumed..][..len]);
+                *consumed += if was_taken { len } else { 0 };
+            }
+            Some(Err(error)) if self.clients[id].state.contains(State::PRIMARY) => {
+                self.stop_link(&error.message(false).escape_ascii().to_string());
             }
             Some(Err(error)) => self.dismiss(id, &error.message(strict.is_some())),
             _ => self.read_clock(),
@@ -132,9 +140,15 @@ impl Engine {
         true
     }
 
-    fn run_inline(&mut self, id: ClientId, words: &[Vec<u8>]) -> bool {
+    fn run_inline(&mut self, id: ClientId, words: &[Vec<u8>], bytes: &[u8]) -> bool {
         let words: Vec<&[u8]> = words.iter().map(Vec::as_slice).collect();
         match words.first() {
+            name if self.clients[id].state.intersects(State::LINKED) => self.submit_from_link(
+                id,
+                name.and_then(|_| self.registry.find(&words)),
+                &words,
+                bytes,
+            ),
             // A web page can make a browser send a request whose body is commands.
             Some(word)
                 if word.eq_ignore_ascii_case(b"POST") || word.eq_ignore_ascii_case(b"Host:") =>

@@ -110,7 +110,7 @@ impl Engine {
 
     /// Ends a wait as a timeout does, or with an error. Says whether the client was waiting.
     pub(super) fn interrupt_wait(&mut self, id: ClientId, error: Option<&Error>) -> bool {
-        let Some(row) = self.stop_waiting(id) else { return false };
+        let Some(row) = self.stop_waiting(id) else { return self.end_ack_wait(id, error) };
         self.stats.commands[row.id].count(0);
         self.stats.commands[row.id].failed += u64::from(error.is_some());
         let reply_start = self.reply(id).len();

@@ -8,7 +8,10 @@ impl Engine {
     #[inline]
     pub(super) fn update_recording(&mut self) {
         self.keyspace.record_writes(
-            !self.watchers.is_empty() || !self.waiters.is_empty() || self.is_tracking(),
+            !self.watchers.is_empty()
+                || !self.waiters.is_empty()
+                || self.is_tracking()
+                || self.is_writable_replica(),
         );
     }
 
@@ -42,6 +45,9 @@ impl Engine {
                 self.waiters.signal_db(db);
             }
             What::WrittenQuietly | What::Announced => {}
+        }
+        if self.is_writable_replica() {
+            self.note_local_deadline(change);
         }
         self.emit_removal(change);
         self.invalidate(change);

@@ -28,21 +28,21 @@ bitflags::bitflags! {
         const BACKED_UP = 1 << 8;
 
         /// Its next request waits for something other than a key: a pause, or a disk.
- const HELD = 1 << 9;
- /// Its replies may be muted, or something else must follow each of its requests.
- const WATCHED = 1 << 10;
- /// It is sent messages that it did not ask for, though it has no subscription.
- const LISTENS = 1 << 11;
+        const HELD = 1 << 9;
+        /// Its replies may be muted, or something else must follow each of its requests.
+        const WATCHED = 1 << 10;
+        /// It is sent messages that it did not ask for, though it has no subscription.
+        const LISTENS = 1 << 11;
+        /// It has stopped waiting, so its input may run though no more has come.
+        const RELEASED = 1 << 12;
+        /// It follows this server.
+        const REPLICA = 1 << 13;
+        /// This server follows it.
+        const PRIMARY = 1 << 14;
 
- /// It has stopped waiting, so its input may run though no more has come.
-const RELEASED = 1 << 12;
-
-/// It follows this server.
-const REPLICA = 1 << 13;
-/// This server follows it.
-const PRIMARY = 1 << 14;
-
-/// Its next request must wait, or will never run.
+        /// It is another server, whose requests get no replies.
+        const LINKED = State::REPLICA.bits() | State::PRIMARY.bits();
+        /// Its next request must wait, or will never run.
         const HALTED = State::BLOCKED.bits() | State::HELD.bits() | State::CLOSING.bits() | State::KILLED.bits();
     }
 }
@@ -120,8 +120,8 @@ impl Client {
 }
 
 impl Engine {
-    /// Admits a connection. One that is refused comes with its reason to send, and `CLOSING`.
-    pub fn connect(&mut self, peer: Peer) -> ClientId {
+    /// A client with a connection, which may do anything until it is logged in as a user.
+    pub(super) fn add_connection(&mut self, peer: Peer) -> ClientId {
         let (number, now_ms) = (self.stats.next_client_number(), self.now_ms());
         let id = self.clients.insert(Client {
             peer,
@@ -132,6 +132,12 @@ impl Engine {
         });
         self.clients[id].reply.takes_loans = true;
         self.numbered.insert(number, id);
+        id
+    }
+
+    /// Admits a connection. One that is refused comes with its reason to send, and `CLOSING`.
+    pub fn connect(&mut self, peer: Peer) -> ClientId {
+        let id = self.add_connection(peer);
         if self.numbered.len() > self.config.maxclients {
             self.stats.counts.rejected_connections += 1;
             self.dismiss(id, b"ERR max number of clients reached");
@@ -151,7 +157,7 @@ impl Engine {
 
     pub fn disconnect(&mut self, id: ClientId) {
         self.commit();
-        self.forget_durability_waiter(id);
+        self.forget_link(id);
         // A wait is filed under the client's database, which a reset changes.
         self.stop_waiting(id);
         self.reset_client(id);
@@ -218,10 +224,13 @@ impl Engine {
     #[inline]
     pub(super) fn enforce_output_limit(&mut self, id: ClientId) {
         let (now_ms, limits) = (self.now_ms(), &self.config.client_output_buffer_limit);
+        let client = &self.clients[id];
+        let (BufferLimit { hard_bytes, soft_bytes, soft_seconds }, unsent) = match client.kind() {
+            ClientKind::Replica => (limits.replica, self.replica_lag_bytes(id)),
+            ClientKind::PubSub => (limits.pubsub, client.unsent_bytes()),
+            _ => (limits.normal, client.unsent_bytes()),
+        };
         let client = &mut self.clients[id];
-        let BufferLimit { hard_bytes, soft_bytes, soft_seconds } =
-            if client.state.contains(State::SUBSCRIBED) { limits.pubsub } else { limits.normal };
-        let unsent = client.unsent_bytes();
         let over = |limit| limit != 0 && unsent >= limit;
         client.over_soft_limit_ms =
             over(soft_bytes).then(|| client.over_soft_limit_ms.unwrap_or(now_ms));

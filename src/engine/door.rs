@@ -15,6 +15,8 @@ pub enum Caller {
     Script,
     /// The log, being replayed.
     Replay,
+    /// The primary that this server follows.
+    Primary,
 }
 
 impl Engine {
@@ -93,7 +95,8 @@ impl Engine {
     /// Says why the state of the data, its disk or its replicas rules out a command with these flags.
     #[inline]
     pub(super) fn check_writable(&self, flags: Flags) -> Result {
-        self.check_storage(flags)
+        self.check_storage(flags)?;
+        self.check_role(flags)
     }
 
     #[cold]
@@ -121,6 +124,9 @@ impl Engine {
     pub(super) fn fail(&mut self, id: ClientId, error: &Error) {
         self.stats.count_error(error.as_bytes());
         self.reply(id).error(error.as_bytes());
+        if self.clients[id].state.contains(State::PRIMARY) {
+            self.note_failure(error);
+        }
     }
 
     /// Runs a command that is not part of another.
@@ -180,6 +186,7 @@ impl Engine {
                     log: &mut self.effects,
                     may_block: caller == Caller::Connection,
                     reads_any_key,
+                    is_replayed: caller == Caller::Replay || client.state.contains(State::PRIMARY),
                     wait: &mut self.wait,
                 };
                 handler(&mut context, args)

@@ -59,6 +59,15 @@ impl Feed {
         self.bytes.len()
     }
 
+    /// The whole units that have yet to be committed.
+    pub fn finished(&self) -> &[u8] {
+        &self.bytes[..self.unit_start]
+    }
+
+    pub fn has_open_unit(&self) -> bool {
+        self.unit_len > 0
+    }
+
     /// Call it, between commands, when a new reader starts here.
     pub fn forget_db(&mut self) {
         self.db = None;
@@ -68,7 +77,7 @@ impl Feed {
 impl Engine {
     /// Call it when a log or a replica comes or goes.
     pub(super) fn update_feed(&mut self) {
-        self.effects.wanted = self.log_wants_effects();
+        self.effects.wanted = self.log_wants_effects() || self.replication.wants_effects();
     }
 
     /// The server is stopping in the middle of a unit, so none of that unit may be passed on.
@@ -102,14 +111,15 @@ impl Engine {
         self.feed.unit_start > 0
     }
 
-    /// Hands the finished units to the log. If it cannot take them, the replies that would
-    /// have vouched for them become errors.
+    /// Hands the finished units to the replicas and the log. If the log cannot take them, the
+    /// replies that would have vouched for them become errors.
     pub fn commit(&mut self) {
         if !self.has_uncommitted() {
             return;
         }
         let (mut bytes, end) =
             (std::mem::take(&mut self.feed.bytes), std::mem::take(&mut self.feed.unit_start));
+        self.replicate(&bytes[..end]);
         if let Err(error) = self.append_to_log(&bytes[..end]) {
             self.break_promises(&error);
         }

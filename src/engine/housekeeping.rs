@@ -45,7 +45,10 @@ impl Engine {
         }
         let compacting = self.compact_for_a_moment(usize::MAX);
         self.serve_waiters();
-        let others_ms = [self.ops_step(), self.durability_step()].into_iter().flatten().min();
+        let others_ms = [self.ops_step(), self.durability_step(), self.replication_step()]
+            .into_iter()
+            .flatten()
+            .min();
         if self.chores.dbs_left > 0 || self.chores.evicting || compacting {
             return 0;
         }
@@ -55,9 +58,13 @@ impl Engine {
             .min(others_ms.unwrap_or(u64::MAX))
     }
 
-    /// Call it when a pause of writes starts or ends.
+    /// Call it when a pause of writes starts or ends, and when this server's role changes.
     pub fn update_deadlines(&mut self) {
-        let rule = if self.writes_are_paused() { Deadlines::Hidden } else { Deadlines::Enforced };
+        let rule = if self.writes_are_paused() || self.is_replica() {
+            Deadlines::Hidden
+        } else {
+            Deadlines::Enforced
+        };
         self.keyspace.set_deadlines(rule);
     }
 
@@ -105,7 +112,9 @@ impl Engine {
         let idle_seconds = (now_ms - client.active_ms) / 1000;
         if timeout != 0
             && idle_seconds > timeout
-            && !client.state.intersects(State::HALTED | State::SUBSCRIBED | State::LISTENS)
+            && !client
+                .state
+                .intersects(State::HALTED | State::SUBSCRIBED | State::LISTENS | State::LINKED)
         {
             return self.kill(id);
         }

@@ -30,13 +30,22 @@ pub struct Compaction {
 impl Engine {
     #[inline]
     pub(super) fn is_over_memory_limit(&self) -> bool {
-        self.config.maxmemory != 0 && self.keyspace.used_bytes() > self.config.maxmemory
+        self.config.maxmemory != 0 && self.counted_bytes() > self.config.maxmemory
+    }
+
+    /// The memory that the limit applies to. A replica leaves eviction to its primary.
+    #[inline]
+    fn counted_bytes(&self) -> usize {
+        if self.is_replica() {
+            return 0;
+        }
+        self.keyspace.used_bytes().saturating_sub(self.bytes_held_for_replicas())
     }
 
     /// Evicts keys while memory is over the limit, and says whether writes may go on. After a
     /// millisecond it leaves the rest for later, as when the limit has just been lowered.
     pub(super) fn make_room(&mut self) -> bool {
-        let (limit, used_before) = (self.config.maxmemory, self.keyspace.used_bytes());
+        let (limit, used_before) = (self.config.maxmemory, self.counted_bytes());
         if used_before <= limit || limit == 0 || self.interrupted || self.writes_are_paused() {
             return true;
         }
@@ -53,7 +62,7 @@ impl Engine {
                 has_room = self.keyspace.evict(policy, samples, &mut self.rng);
                 self.spread_changes();
             }
-            (used, self.ticks) = (self.keyspace.used_bytes(), self.clock.ticks());
+            (used, self.ticks) = (self.counted_bytes(), self.clock.ticks());
         }
         self.stats.note_memory_limit(used > limit, self.keyspace.now_ms());
         self.follow_eviction(used_before.saturating_sub(used));

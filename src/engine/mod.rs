@@ -34,6 +34,7 @@ pub use batch::Progress;
 pub use client::{Client, ClientId, ClientKind, Peer, State};
 pub use door::Caller;
 pub use migration::Link;
+pub use replication::{Attempt, LinkProgress, Position, parse_id};
 
 use crate::base::clock::Clock;
 use crate::commands::{Args, Effects, Family, Flags, Result, Wait};
@@ -67,6 +68,12 @@ const FAMILIES: &[Family<Handler>] = &[
     Family { group: "server", categories: &[], commands: admin::COMMANDS },
     Family { group: "server", categories: &[], commands: acl::COMMANDS },
     Family { group: "server", categories: &[], commands: durability::COMMANDS },
+    Family { group: "server", categories: &[], commands: replication::COMMANDS },
+    Family {
+        group: "generic",
+        categories: &["connection"],
+        commands: replication::WAITING_COMMANDS,
+    },
     Family { group: "server", categories: &[], commands: ops::COMMANDS },
 ];
 
@@ -108,6 +115,7 @@ pub struct Engine {
     chores: housekeeping::Chores,
     acl: acl::Acl,
     durability: durability::Durability,
+    replication: replication::Replication,
     ops: ops::Ops,
     scripts: scripting::Scripts,
 }
@@ -127,6 +135,7 @@ impl Engine {
             feed: feed::Feed::default(),
             acl: acl::Acl::default(),
             durability: durability::Durability::default(),
+            replication: replication::Replication::new(&config),
             ops: ops::Ops::default(),
             scripts: scripting::Scripts::default(),
             registry,

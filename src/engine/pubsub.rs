@@ -236,7 +236,9 @@ fn unsubscribe(engine: &mut Engine, id: ClientId, args: Args, kind: Kind) -> Res
 }
 
 fn publish(engine: &mut Engine, id: ClientId, mut args: Args, kind: Kind) -> Result {
-    let count = engine.publish(kind, args.word()?, args.word()?);
+    let (channel, payload) = (args.word()?, args.word()?);
+    let count = engine.publish(kind, channel, payload);
+    engine.replicate_message(id, args.all());
     engine.reply(id).count(count);
     Ok(())
 }

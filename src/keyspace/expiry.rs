@@ -6,12 +6,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::books::{Key, What};
+use super::books::{Deadlines, Key, What};
 use super::table::{Among, Entry};
-use super::value::Value;
+use super::value::{Value, WrongType};
 use super::{Keyspace, Slot};
 use crate::config::Events;
 use crate::types::Stored;
+use crate::types::hash::Hash;
 
 /// Keys or fields looked at in one step, which then takes well under a millisecond.
 const STEP: usize = 256;
@@ -104,6 +105,33 @@ impl Slot<'_> {
 }
 
 impl Keyspace {
+    /// Reads a hash as it will be once its expired fields are removed. A copy shares its pages.
+    #[cold]
+    pub(super) fn without_expired_fields(
+        &mut self,
+        key: &[u8],
+    ) -> Result<Option<&Hash>, WrongType> {
+        let is_stale =
+            |hash: &&Hash| hash.next_deadline_ms().is_some_and(|ms| self.books.has_passed(ms));
+        let Some(stale) = self.peek(key).map(super::as_collection).transpose()?.filter(is_stale)
+        else {
+            return self.read(key);
+        };
+        self.visible_hash = stale.clone();
+        self.visible_hash.remove_expired(self.books.now_ms, usize::MAX, |_| ());
+        self.get(key);
+        Ok(Some(&self.visible_hash).filter(|hash| !hash.is_empty()))
+    }
+
+    /// Says whether a field of the hash under `key`, with this deadline, has yet to expire.
+    pub fn is_field_live(&self, key: &[u8], deadline_ms: Option<i64>) -> bool {
+        let expired = deadline_ms.is_some_and(|ms| self.books.has_passed(ms));
+        if expired && self.books.deadlines == Deadlines::Enforced {
+            self.note_miss(key, false);
+        }
+        !expired
+    }
+
     /// One short step of active expiry in the selected database. Says whether it found enough
     /// that another should follow soon.
     pub fn expire_some(&mut self) -> bool {

@@ -73,6 +73,8 @@ pub struct Keyspace {
     books: Books,
     misses: RefCell<Vec<Miss>>,
     pool: eviction::Pool,
+    /// What the latest read saw of a hash whose expired fields are only hidden.
+    visible_hash: Hash,
     /// FLUSHALL has run, and the snapshot on disk has yet to follow.
     pub emptied: bool,
 }
@@ -153,6 +155,9 @@ impl Keyspace {
     #[inline]
     pub fn hash(&mut self, key: &[u8]) -> Result<Option<&Hash>, WrongType> {
         self.expire_fields(key);
+        if self.books.deadlines == Deadlines::Hidden && self.db().field_deadlines.len() > 0 {
+            return self.without_expired_fields(key);
+        }
         self.read(key)
     }
 
@@ -302,6 +307,7 @@ impl Keyspace {
             books: Books::default(),
             misses: RefCell::default(),
             pool: eviction::Pool::default(),
+            visible_hash: Hash::default(),
             emptied: false,
         };
         keyspace.configure(config);
@@ -372,7 +378,7 @@ impl Keyspace {
                 if to_announce {
                     keyspace.announce(&key, Events::MISS, "keymiss");
                 } else {
-                    keyspace.open(&key);
+                    keyspace.open(&key).expire_fields(usize::MAX);
                 }
             });
         }

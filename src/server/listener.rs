@@ -156,6 +156,11 @@ fn poll_tcp(
     config: &Config,
 ) -> Poll<io::Result<(TcpStream, Peer)>> {
     let (stream, address) = ready!(listener.poll_accept(context))?;
+    Poll::Ready(prepare(&stream, address, config).map(|peer| (stream, peer)))
+}
+
+/// Sets a connected socket's options, and describes it.
+pub fn prepare(stream: &TcpStream, address: SocketAddr, config: &Config) -> io::Result<Peer> {
     stream.set_nodelay(true)?;
     if config.tcp_keepalive > 0 {
         let idle = Duration::from_secs(config.tcp_keepalive.min(i16::MAX as u64));
@@ -163,13 +168,12 @@ fn poll_tcp(
             .with_time(idle)
             .with_interval((idle / 3).max(Duration::from_secs(1)))
             .with_retries(3);
-        SockRef::from(&stream).set_tcp_keepalive(&probes)?;
+        SockRef::from(stream).set_tcp_keepalive(&probes)?;
     }
-    let peer = Peer {
+    Ok(Peer {
         address: address.to_string(),
         local_address: stream.local_addr()?.to_string(),
         descriptor: stream.as_raw_fd(),
         is_local: address.ip().to_canonical().is_loopback(),
-    };
-    Poll::Ready(Ok((stream, peer)))
+    })
 }

@@ -5,6 +5,7 @@
 
 mod connection;
 mod dial;
+mod link;
 mod listener;
 mod network;
 mod process;
@@ -12,7 +13,6 @@ mod tls;
 mod wakeups;
 
 use std::rc::Rc;
-use std::time::Duration;
 
 use crate::config::Config;
 use crate::engine::Engine;
@@ -30,8 +30,10 @@ pub fn run(mut config: Config) -> Result<(), String> {
     engine.open_data()?;
     process::ready(&engine.config);
     while !engine.stopping {
-        let pause = Duration::from_millis(engine.keep_house());
-        network.turn(&mut engine, pause);
+        match engine.start_link() {
+            Some(attempt) => link::attempt(&network, &mut engine, &attempt),
+            None => network.step(&mut engine),
+        }
     }
     process::finish(&engine.config);
     // The system takes memory back far sooner than dropping every key would.

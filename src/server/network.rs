@@ -14,13 +14,14 @@ use tokio::runtime::Runtime;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::{Instant, Sleep};
 
-use super::connection::{Connection, Next, READ_BYTES};
+use super::connection::{Connection, Next, READ_BYTES, Stream};
 use super::listener::{self, Listener};
 use super::wakeups::{Source, Wakeups};
 use crate::config::Config;
 use crate::engine::{ClientId, Engine, State};
 
 const ACCEPTS_A_TURN: usize = 128;
+const REFILLS_A_TURN: usize = 256;
 
 /// Short replies to this many connections go out back to back. Waking a sleeping client is a
 /// large part of the cost of a send, and one wakeup then serves several.
@@ -70,6 +71,18 @@ impl Network {
         })
     }
 
+    /// Does the engine's housekeeping, and a turn.
+    pub fn step(&self, engine: &mut Engine) {
+        let pause = Duration::from_millis(engine.keep_house());
+        self.turn(engine, pause);
+    }
+
+    /// Polls a part of the call to a primary. If it must wait, a turn ends when it can go on.
+    pub fn poll_link<F: Future>(&self, work: Pin<&mut F>) -> Poll<F::Output> {
+        let (_context, waker) = (self.runtime.enter(), self.wakeups.waker(Source::Link));
+        work.poll(&mut Context::from_waker(&waker))
+    }
+
     /// Waits up to `pause` for something to do, and does it.
     pub fn turn(&self, engine: &mut Engine, pause: Duration) {
         self.attend(engine);
@@ -82,6 +95,7 @@ impl Network {
                 Source::Client(id) => self.serve(engine, id),
                 Source::Listener(index) => self.accept(engine, index),
                 Source::Signals => self.check_signals(engine),
+                Source::Link => {}
             }
         }
         self.attend(engine);
@@ -134,7 +148,13 @@ impl Network {
     }
 
     fn send(&self, engine: &mut Engine, id: ClientId, mut connection: Box<Connection>) {
-        match connection.send(engine, id) {
+        let mut next = connection.send(engine, id);
+        // A replica must be sent as much in a turn as all the clients have written in it.
+        let mut refills = 0..REFILLS_A_TURN;
+        while next == Next::Rest && engine.refill(id) {
+            next = if refills.next().is_some() { connection.send(engine, id) } else { Next::Turn };
+        }
+        match next {
             Next::Close => return engine.disconnect(id),
             Next::Turn => self.wakeups.add(Source::Client(id)),
             Next::Rest => {}
@@ -171,16 +191,7 @@ impl Network {
             match self.listeners[index].poll_accept(&mut Context::from_waker(&waker), engine) {
                 Poll::Pending => return,
                 Poll::Ready(Ok((stream, peer))) => {
-                    let (id, mut connections) =
-                        (engine.connect(peer), self.connections.borrow_mut());
-                    if connections.len() <= id {
-                        connections.resize_with(id + 1, || None);
-                    }
-                    connections[id] = Some(Box::new(Connection::new(
-                        stream,
-                        self.wakeups.waker(Source::Client(id)),
-                    )));
-                    self.wakeups.add(Source::Client(id));
+                    self.add_connection(engine.connect(peer), stream)
                 }
                 Poll::Ready(Err(error)) => {
                     tracing::warn!("cannot accept a connection: {error}");
@@ -189,6 +200,16 @@ impl Network {
             }
         }
         self.wakeups.add(source);
+    }
+
+    pub fn add_connection(&self, id: ClientId, stream: Box<dyn Stream>) {
+        let mut connections = self.connections.borrow_mut();
+        if connections.len() <= id {
+            connections.resize_with(id + 1, || None);
+        }
+        let waker = self.wakeups.waker(Source::Client(id));
+        connections[id] = Some(Box::new(Connection::new(stream, waker)));
+        self.wakeups.add(Source::Client(id));
     }
 
     fn check_signals(&self, engine: &mut Engine) {

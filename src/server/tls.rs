@@ -34,7 +34,6 @@ pub fn accept(engine: &Engine, stream: TcpStream) -> io::Result<Box<dyn Stream>>
 }
 
 /// Secures the link to a primary.
-#[expect(dead_code)]
 pub fn connect(engine: &Engine, host: &str, stream: TcpStream) -> io::Result<Box<dyn Stream>> {
     let connector = TlsConnector::from(engine.tls_client().ok_or(ErrorKind::Unsupported)?);
     let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;

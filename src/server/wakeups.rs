@@ -11,6 +11,8 @@ pub enum Source {
     Client(ClientId),
     Listener(usize),
     Signals,
+    /// The call to a primary, which is polled between turns.
+    Link,
 }
 
 #[derive(Default)]

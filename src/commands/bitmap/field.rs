@@ -92,7 +92,10 @@ fn parse(ctx: &Context, mut args: Args, operations: &mut Operations) -> Result {
         if verb != Verb::Get && field.end_byte() > MAX_LEN {
             return Err(BAD_OFFSET);
         }
-        let operand = words.get(2).map_or(Ok(0), |word| args::int(word))?;
+        let mut operand = words.get(2).map_or(Ok(0), |word| args::int(word))?;
+        if ctx.is_replayed && (verb, overflow) == (Verb::Set, Overflow::Saturate) {
+            operand = field.kind.saturate_as_redis(operand);
+        }
         let position = args.all().len() - args.len() - 1;
         operations.push(Operation { verb, field, operand, overflow, position });
     }

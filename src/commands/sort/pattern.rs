@@ -80,7 +80,7 @@ fn read<'d>(db: &'d Keyspace, key: &[u8], field: Option<Item>) -> Found<'d> {
         }
         (Some(ValueRef::Hash(hash)), Some(field)) => hash
             .record(field)
-            .filter(|record| record.deadline_ms.is_none_or(|deadline| deadline >= db.now_ms()))
+            .filter(|record| db.is_field_live(key, record.deadline_ms))
             .map_or(Found::Nothing, |record| Found::Item(record.value)),
         _ => Found::Nothing,
     }

@@ -68,16 +68,20 @@ impl TrimOptions {
     }
 
     #[inline]
-    fn finish(&self, config: &Config) -> Result<Option<(Keep, Precision)>> {
+    fn finish(&self, ctx: &Context) -> Result<Option<(Keep, Precision)>> {
         let precision = match self.limit {
             Some(1..) if self.keep.is_none() => Err(Error::new(
                 "ERR syntax error, LIMIT cannot be used without specifying a trimming strategy",
             )),
+            // Redis passes on an approximate trim as an exact one, and leaves the limit in.
+            Some(_) if !self.approximate && ctx.is_replayed => Ok(Precision::Exact),
             Some(_) if !self.approximate => Err(Error::new(
                 "ERR syntax error, LIMIT cannot be used without the special ~ option",
             )),
             Some(limit) => Ok(Precision::WholeBlocks { limit: limit_or_all(limit) }),
-            None if self.approximate => Ok(Precision::WholeBlocks { limit: default_limit(config) }),
+            None if self.approximate => {
+                Ok(Precision::WholeBlocks { limit: default_limit(ctx.config) })
+            }
             None => Ok(Precision::Exact),
         }?;
         Ok(self.keep.map(|keep| (keep, precision)))
@@ -104,7 +108,7 @@ fn xadd(ctx: &mut Context, mut args: Args) -> Result {
             None => break NewId::FromClock,
         }
     };
-    let (trim, items) = (options.finish(ctx.config)?, args.rest());
+    let (trim, items) = (options.finish(ctx)?, args.rest());
     if items.is_empty() || items.len() % 2 != 0 {
         return Err(Error::arity("xadd"));
     }
@@ -159,7 +163,7 @@ fn xtrim(ctx: &mut Context, mut args: Args) -> Result {
     // Redis complains of the missing strategy before it does of LIMIT 0.
     options.limit.take_if(|limit| *limit == 0 && options.keep.is_none());
     let (keep, precision) = options
-        .finish(ctx.config)?
+        .finish(ctx)?
         .ok_or(Error::new("ERR syntax error, XTRIM must be called with a trimming strategy"))?;
     let mut removed = 0;
     if let Some(mut stream) = ctx.db.write::<Stream>(key, "xtrim")? {

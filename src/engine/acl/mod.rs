@@ -186,11 +186,6 @@ impl Engine {
         }
     }
 
-    /// Lets a connection do anything, as the link to a primary must.
-    pub fn trust(&mut self, id: ClientId) {
-        self.clients[id].login = Login::default();
-    }
-
     pub(super) fn user_name(&self, id: ClientId) -> &[u8] {
         self.clients[id].login.user.as_ref().map_or(b"(superuser)", |user| &user.name)
     }

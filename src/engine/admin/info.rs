@@ -158,6 +158,9 @@ fn stats(engine: &Engine, report: &mut Report) {
     report.field("instantaneous_input_kbps", format_args!("{:.2}", input / 1024.0));
     report.field("instantaneous_output_kbps", format_args!("{:.2}", output / 1024.0));
     report.field("rejected_connections", counts.rejected_connections);
+    report.field("sync_full", counts.full_syncs);
+    report.field("sync_partial_ok", counts.partial_syncs);
+    report.field("sync_partial_err", counts.refused_partial_syncs);
     report.field("expired_subkeys", keys.expired_fields);
     report.field("expired_keys", keys.expired_keys);
     report.field("expired_time_cap_reached_count", counts.expiry_steps_cut_short);

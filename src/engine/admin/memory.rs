@@ -113,7 +113,8 @@ pub fn report(engine: &Engine, report: &mut Report) {
     let fragmentation = ratio(survey.resident, survey.used);
     report.field("mem_fragmentation_ratio", format_args!("{fragmentation:.2}"));
     report.field("mem_fragmentation_bytes", survey.fragmentation());
-    report.field("mem_not_counted_for_evict", 0);
+    report.field("mem_not_counted_for_evict", engine.bytes_held_for_replicas());
+    report.field("mem_replication_backlog", engine.backlog_bytes());
     report.field("mem_clients_slaves", survey.replicas);
     report.field("mem_clients_normal", survey.other_clients);
     report.field("mem_allocator", "mimalloc");

@@ -13,7 +13,7 @@ use crate::commands::Flags;
 use crate::engine::registry::Row;
 use crate::engine::{Caller, ClientId, Engine};
 use crate::keyspace::Keyspace;
-use crate::persistence::load::{self, Aux, Extras};
+use crate::persistence::load::{self, Extras};
 use crate::persistence::log::{self, Commands, Damage, Found};
 use crate::types::index;
 
@@ -53,8 +53,6 @@ pub enum Source<'a> {
         path: &'a Path,
         drops_expired: bool,
     },
-    /// An RDB file that commands may follow.
-    Base(&'a Path),
     Log(&'a Found),
 }
 
@@ -110,7 +108,7 @@ impl Engine {
     fn read_files(&mut self, source: Source, dataset: &mut Dataset) -> Outcome {
         let files = match source {
             Source::Log(found) => found.files.clone(),
-            Source::Dump { path, .. } | Source::Base(path) => {
+            Source::Dump { path, .. } => {
                 vec![(path.into(), path.metadata().map_or(0, |file| file.len()))]
             }
         };
@@ -231,19 +229,13 @@ impl Engine {
         self.install(keyspace, &extras)?;
         self.keyspace.count_write();
         self.close_log();
+        self.leave_history();
         Ok(())
-    }
-
-    /// Replaces all data with a snapshot from another server, or else leaves it as it is.
-    pub fn load_synced(&mut self, path: &Path) -> Outcome<Aux> {
-        let Dataset { keyspace, mut extras, .. } = self.read_dataset(Source::Base(path))?;
-        let aux = std::mem::take(&mut extras.aux);
-        self.replace_data(keyspace, extras).map(|()| aux)
     }
 }
 
 /// Redis before version 5 logged scripts themselves.
-fn belongs_in_log(row: &Row) -> bool {
+pub fn belongs_in_log(row: &Row) -> bool {
     row.is(Flags::WRITE | Flags::MAY_REPLICATE)
         || matches!(row.spec.name, "select" | "ping" | "eval" | "evalsha" | "script|load")
 }

@@ -20,6 +20,7 @@ use crate::commands::{Error, Flags, Result};
 use crate::config::Config;
 use crate::persistence::disk::Lock;
 use crate::persistence::log::Log;
+pub use loading::belongs_in_log;
 use task::{History, Task};
 
 pub const COMMANDS: &[&[Command]] =
@@ -134,9 +135,6 @@ impl Engine {
         state.is_troubled = refusal.is_some() || state.loading.is_some();
         state.refusal = refusal;
     }
-
-    /// A client is leaving.
-    pub(super) fn forget_durability_waiter(&mut self, _id: super::ClientId) {}
 
     /// Housekeeping. Returns the milliseconds until more is due, if that is known.
     pub(super) fn durability_step(&mut self) -> Option<u64> {

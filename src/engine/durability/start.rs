@@ -46,7 +46,7 @@ impl Engine {
             self.stopping = true;
             return Ok(());
         }
-        let _aux: Aux = outcome?;
+        self.restore_history(&outcome?);
         self.durability.rewrites = Default::default();
         self.stats.reset();
         self.update_feed();

@@ -87,10 +87,4 @@ impl Engine {
         }
         if stop.save == Some(false) { Ok(()) } else { mended }
     }
-
-    /// Where the data stands in a replication history. It goes in every snapshot, and at a clean
-    /// stop in the log's last line.
-    pub(super) fn history_aux(&mut self) -> Vec<(&'static str, String)> {
-        Vec::new()
-    }
 }

@@ -106,7 +106,6 @@ impl Engine {
     }
 
     /// Pauses writes for a failover, apart from whatever CLIENT PAUSE and UNPAUSE ask.
-    #[allow(dead_code)]
     pub(in crate::engine) fn hold_writes(&mut self, on: bool) {
         self.ops.pause.for_failover = on;
         self.follow_pause();

@@ -41,6 +41,18 @@ impl FieldType {
         if self.signed { word as i64 >> unused } else { (word >> unused) as i64 }
     }
 
+    /// What Redis stores for a saturating SET: it takes some negative values for too high.
+    pub fn saturate_as_redis(self, wanted: i64) -> i64 {
+        let [min, max] =
+            [i128::MIN, i128::MAX].map(|end| self.fit(end, Overflow::Saturate).unwrap_or(0));
+        let seems_high = if self.signed {
+            self.width < 64 && max.checked_sub(wanted).is_none()
+        } else {
+            wanted < 0
+        };
+        if seems_high { max } else { wanted.clamp(min, max) }
+    }
+
     /// The value to store for `wanted`, if any.
     #[inline]
     pub fn fit(self, wanted: i128, overflow: Overflow) -> Option<i64> {
