@@ -132,7 +132,9 @@ impl Keys {
             }
             Keys::Counted(at) => {
                 let count = words.get(at).and_then(|count| parse_i64(count)).unwrap_or(0);
-                (at + 1..end).take(count.max(0) as usize).for_each(visit);
+                // A count that runs past the end is left to the handler, which refuses it.
+                let stop = (at + 1).saturating_add(count.max(0) as usize);
+                (at + 1..stop).take_while(|_| stop <= end).for_each(visit);
             }
             Keys::HalfAfter(keyword, from) => {
                 let first = (from..end).find(|&at| is(keyword, at)).map_or(end, |at| at + 1);

@@ -1,5 +1,7 @@
 //! Passwords, users and their rules. The replies of ACL itself are in `tests/cases/acl-*`.
 
+mod walk;
+
 use std::fs;
 use std::io::Write;
 

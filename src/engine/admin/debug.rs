@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::commands::{Args, Error, Flags, Keyword, Result, encoding_of};
+use crate::commands::{Args, Error, Flags, KeyUse, Keys, Keyword, Result, encoding_of};
 use crate::engine::{ADMIN, ClientId, Command, Engine, command};
 use crate::persistence::rdb::payload;
 
@@ -14,8 +14,11 @@ pub const COMMANDS: &[Command] = &[
     command("debug|digest", 2, DEBUG, digest)
         .doc("", "Gives a digest of all keys, values and deadlines, to compare two servers by."),
     command("debug|digest-value", -2, DEBUG, digest_values)
+        .keys(Keys::from(2), KeyUse::READS)
         .doc("[key ...]", "Gives a digest of each key's value."),
-    command("debug|object", 3, DEBUG, object).doc("key", "Describes how a key is stored."),
+    command("debug|object", 3, DEBUG, object)
+        .keys(Keys::at(2), KeyUse::PEEKS)
+        .doc("key", "Describes how a key is stored."),
     command("debug|protocol", 3, DEBUG, protocol)
         .doc("type", "Answers with a sample of a type of reply, for testing a client library."),
     command("debug|set-active-expire", 3, DEBUG, set_active_expire)

@@ -226,7 +226,8 @@ fn row(id: usize, spec: Spec, run: Run, group: &'static str, own: &[&'static str
         ("read", is(Flags::READONLY) && group != "scripting"),
         ("write", is(Flags::WRITE)),
         ("pubsub", is(Flags::PUBSUB)),
-        ("admin", is(Flags::ADMIN)),
+        // Redis puts these two in the category without the flag, so MONITOR still shows them.
+        ("admin", is(Flags::ADMIN) || matches!(spec.name, "lastsave" | "role")),
         ("fast", is(Flags::FAST)),
         ("slow", !is(Flags::FAST)),
         ("blocking", is(Flags::BLOCKING)),
