@@ -1,0 +1,19 @@
+//! What the fuzz targets share. `tests/fuzz/run` builds and runs them.
+
+pub mod allocator;
+pub mod grammar;
+pub mod script;
+pub mod seeds;
+mod session;
+
+#[allow(dead_code, reason = "the tests use more of it")]
+#[path = "../../support/reply.rs"]
+mod reply;
+#[path = "../../support/text.rs"]
+mod text;
+
+pub use reply::Reply;
+pub use session::{Session, data_commands};
+
+/// The words of one command.
+pub type Words = Vec<Vec<u8>>;
