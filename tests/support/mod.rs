@@ -10,6 +10,7 @@ mod mark;
 mod program;
 mod reply;
 mod server;
+mod storage;
 mod text;
 mod tls;
 
@@ -23,6 +24,7 @@ pub use mark::Mark;
 pub use program::Program;
 pub use reply::Reply;
 pub use server::{LARGE_ENCODINGS, Launcher, Server, free_port};
+pub use storage::copy_dir;
 pub use tls::{Authority, TlsStream, ask};
 
 /// How long anything may take before a test gives up. Only a failing test waits this long.

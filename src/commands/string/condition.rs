@@ -120,6 +120,10 @@ fn delex(ctx: &mut Context, mut args: Args) -> Result {
         }
         _ => return Err(Error::arity("delex")),
     };
-    ctx.reply.flag(doomed && slot.remove("del"));
+    let is_removed = doomed && slot.remove("del");
+    if is_removed {
+        ctx.log.record(&[b"DEL", key]);
+    }
+    ctx.reply.flag(is_removed);
     Ok(())
 }
