@@ -286,3 +286,18 @@ fn a_pattern_that_would_stall_the_server_is_refused() {
     }
     c.check("PUBSUB NUMPAT", "0");
 }
+
+#[test]
+fn a_script_has_the_rights_of_its_caller() {
+    let server = Server::start();
+    let mut admin = server.client();
+    admin.pipeline(["RPUSH own 1", "SET private1 v"]);
+    let body = "return redis.call('SORT', 'own', 'GET', 'private*')";
+    let library = format!("#!lua name=l\nredis.register_function('f', function() {body} end)");
+    admin.ok(cmd!["FUNCTION", "LOAD", library]);
+    let mut c = user(&server, "u", "~own +@all");
+    for request in [cmd!["EVAL", body, 0], cmd!["FCALL", "f", 0]] {
+        admin.check(&request, "['v']");
+        assert!(c.run(&request).text().contains("insufficient ACL permissions"));
+    }
+}

@@ -206,3 +206,16 @@ fn keepalive_follows_its_setting() {
         });
     }
 }
+
+#[test]
+fn a_replica_follows_only_a_primary_that_its_authority_signed() {
+    let (primary, authority, port) = start("--tls-auth-clients no");
+    primary.client().ok("SET k v");
+    let (replica, _other, _) =
+        start(&format!("--tls-replication yes --replicaof 127.0.0.1 {port}"));
+    wait_until("the primary is refused", || replica.log().contains("certificate was refused"));
+    let mut c = replica.client();
+    c.check("GET k", "nil");
+    c.ok(cmd!["CONFIG", "SET", "tls-ca-cert-file", authority.path("ca.crt").to_str()]);
+    wait_until("the data arrives", || c.run("GET k") == "'v'");
+}
