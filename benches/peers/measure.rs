@@ -96,7 +96,11 @@ impl<'a> Bench<'a> {
             Kind::RedisBenchmark { args } => self.redis_benchmark(row, args, programs),
             Kind::Trial(unit, measure) => {
                 let sample = |_, index: usize| measure(&self.trial(programs[index]));
-                let values = medians(&self.method.interleave(programs.len(), sample)?, |&v| v);
+                let samples = match row.is_slow_to_fill {
+                    true => self.samples(programs, |trial| measure(&trial))?,
+                    false => self.method.interleave(programs.len(), sample)?,
+                };
+                let values = medians(&samples, |&v| v);
                 Ok(vec![Figure::new(row, Table::Jobs, *unit, values)])
             }
         };

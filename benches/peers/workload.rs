@@ -88,6 +88,7 @@ pub struct Row {
     /// Its label in the headline chart, if it is shown there.
     pub headline: Option<String>,
     pub has_peers: bool,
+    pub is_slow_to_fill: bool,
 }
 
 pub enum Kind {
@@ -127,7 +128,15 @@ pub struct FixedRun {
 impl Row {
     fn new(id: &str, title: &str, kind: Kind) -> Self {
         let (id, title) = (id.to_owned(), title.to_owned());
-        Self { id, title, kind, target: 1.0, headline: None, has_peers: true }
+        Self {
+            id,
+            title,
+            kind,
+            target: 1.0,
+            headline: None,
+            has_peers: true,
+            is_slow_to_fill: false,
+        }
     }
 
     /// Operations a second, from 50 connections at pipeline 64.
@@ -190,6 +199,11 @@ impl Row {
 
     pub fn headline(self, label: &str) -> Self {
         Self { headline: Some(label.to_owned()), ..self }
+    }
+
+    /// For a trial in which each peer gets one run.
+    pub fn slow_to_fill(self) -> Self {
+        Self { is_slow_to_fill: true, ..self }
     }
 
     /// For commands that the peers lack.

@@ -18,6 +18,7 @@ mod keys;
 mod list;
 mod persistence;
 mod pubsub;
+mod replication;
 mod scripting;
 mod set;
 mod sort;
@@ -48,6 +49,7 @@ pub fn all() -> Vec<Dataset> {
         pubsub::datasets,
         dump::datasets,
         persistence::datasets,
+        replication::datasets,
         scripting::datasets,
         tls::datasets,
     ];
