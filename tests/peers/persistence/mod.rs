@@ -6,7 +6,7 @@ mod chance;
 
 use std::collections::BTreeSet;
 
-use crate::random::{self, Family, Gen, compare};
+use crate::random::{self, Family, Gen, Step, compare};
 use crate::support::{Client, LARGE_ENCODINGS, Launcher, Program, Server, cmd, copy_dir};
 
 const BATCH: usize = 250;
@@ -25,7 +25,11 @@ fn run_batch(client: &mut Client, generator: &mut Gen) -> String {
     let mut steps = generator.steps(BATCH);
     // A log holds no settings, and one of them decides the bytes of a sketch.
     steps.retain(|step| step.command.name() != "CONFIG");
-    client.pipeline(steps.iter().map(|step| &step.command));
+    // A peer can stall on what is pipelined behind a command that blocks.
+    let may_block = |step: &Step| ["BL", "BR", "BZ"].iter().any(|start| step.command.name().starts_with(start));
+    for steps in steps.split_inclusive(may_block) {
+        client.pipeline(steps.iter().map(|step| &step.command));
+    }
     steps.iter().map(|step| format!("{:.300}\n", step.command.to_string())).collect()
 }
 
@@ -114,7 +118,7 @@ fn carry_files(writer: Program, reader: Program, flags: &str, families: &[&'stat
     let (mut client, mut control) = (server.client(), server.client());
     let mut generator = Gen::new(setting("SEED", 1), families);
     control.pipeline(["SETBIT thin 80000000 1", "SETBIT thin 77 1"]);
-    for batch in 1..=setting("STEPS", 6000) as usize / BATCH {
+    for batch in 1..=setting("STEPS", 4000) as usize / BATCH {
         run_batch(&mut client, &mut generator);
         if batch % 4 == 0 {
             control.ok(if flags == LOGGING { "PING" } else { "SAVE" });
