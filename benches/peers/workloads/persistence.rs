@@ -56,7 +56,9 @@ fn strings(load: &mut Load, keys: usize) {
 }
 
 fn dense_bitmap(load: &mut Load) {
-    (0..512).for_each(|at| load.each(1, |r, _| cmd!["SETRANGE", "dense", at * MEGABYTE, noise(r, MEGABYTE)]));
+    (0..512).for_each(|at| {
+        load.each(1, |r, _| cmd!["SETRANGE", "dense", at * MEGABYTE, noise(r, MEGABYTE)])
+    });
 }
 
 /// Half are strings, some of them with deadlines, and the rest small values of the other types.
@@ -95,10 +97,17 @@ fn pause(id: &str, title: &str, write: fn(&mut Rng) -> Command) -> Row {
 }
 
 /// As for other rows that are slow to fill, each peer gets one run.
-fn job(id: &str, title: &str, unit: Unit, measure: impl Fn(&Trial) -> Result<f64> + 'static) -> Row {
+fn job(
+    id: &str,
+    title: &str,
+    unit: Unit,
+    measure: impl Fn(&Trial) -> Result<f64> + 'static,
+) -> Row {
     let of_peers = RefCell::new(Vec::new());
     Row::trial(id, title, unit, move |trial| {
-        if let Some(&(_, figure)) = of_peers.borrow().iter().find(|(peer, _)| *peer == trial.program) {
+        if let Some(&(_, figure)) =
+            of_peers.borrow().iter().find(|(peer, _)| *peer == trial.program)
+        {
             return Ok(figure);
         }
         let figure = measure(trial)?;
@@ -158,13 +167,16 @@ fn time_start(server: &mut Server) -> Result<f64> {
 
 /// The memory of a process and its children, with the pages that they share counted once.
 fn proportional_bytes(pid: u32) -> u64 {
-    let read = |pid: &str, file| fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    let read =
+        |pid: &str, file| fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
     let field = |text: String, name| {
-        text.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok())
+        text.lines()
+            .find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok())
     };
     let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
     let others = processes.filter_map(|entry| entry.file_name().into_string().ok());
-    let children = others.filter(|other| field(read(other, "status"), "PPid:") == Some(u64::from(pid)));
+    let children =
+        others.filter(|other| field(read(other, "status"), "PPid:") == Some(u64::from(pid)));
     let family = children.chain([pid.to_string()]);
     family.filter_map(|pid| field(read(&pid, "smaps_rollup"), "Pss:")).sum::<u64>() * 1024
 }
@@ -191,7 +203,9 @@ fn snapshot_memory(trial: &Trial) -> Result<f64> {
         peak.max(proportional_bytes(pid))
     });
     client.ok("BGSAVE");
-    for script in scripts.iter().cycle().take_while(|_| client.info("rdb_bgsave_in_progress") == "1") {
+    for script in
+        scripts.iter().cycle().take_while(|_| client.info("rdb_bgsave_in_progress") == "1")
+    {
         driver.run(script, Duration::MAX)?;
     }
     drop(saving);

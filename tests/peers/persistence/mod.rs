@@ -26,7 +26,8 @@ fn run_batch(client: &mut Client, generator: &mut Gen) -> String {
     // A log holds no settings, and one of them decides the bytes of a sketch.
     steps.retain(|step| step.command.name() != "CONFIG");
     // A peer can stall on what is pipelined behind a command that blocks.
-    let may_block = |step: &Step| ["BL", "BR", "BZ"].iter().any(|start| step.command.name().starts_with(start));
+    let may_block =
+        |step: &Step| ["BL", "BR", "BZ"].iter().any(|start| step.command.name().starts_with(start));
     for steps in steps.split_inclusive(may_block) {
         client.pipeline(steps.iter().map(|step| &step.command));
     }
