@@ -12,4 +12,5 @@ mod hll;
 mod persistence;
 mod random;
 mod recordings;
+mod replication;
 mod scripting;

@@ -230,6 +230,15 @@ impl Server {
         self.try_restart().unwrap_or_else(|log| panic!("the server did not restart:\n{log}"));
     }
 
+    /// Kills the server if it still runs, and starts it where others expect it.
+    #[track_caller]
+    pub fn restart_in_place(&mut self) {
+        self.kill();
+        let binary = self.launcher.program.locate().unwrap();
+        self.process = self.launcher.spawn(&binary, self.port).unwrap();
+        wait_until("the server starts", || self.process.serves(self.port));
+    }
+
     /// A restart with other flags, which gives the log if the server refuses to start.
     pub fn restart_with(&mut self, flags: &str) -> Result<(), String> {
         self.launcher.flags = words(flags);

@@ -26,6 +26,7 @@ mod ops;
 mod persistence;
 mod process;
 mod pubsub;
+mod replication;
 mod scripting;
 mod server;
 mod set;
