@@ -1,13 +1,8 @@
-"""Everyday jobs through redis-py, in both protocols. The argument is the server's port."""
-
-import sys
+"""Everyday jobs through redis-py, in both protocols."""
 
 import redis
-
-
-def expect(actual: object, expected: object) -> None:
-    if actual != expected:
-        raise AssertionError(f"got {actual!r} instead of {expected!r}")
+from common import HOST, PORT, expect, wait_until
+from redis.cache import CacheConfig
 
 
 def retention(client: redis.Redis) -> None:
@@ -64,16 +59,52 @@ def optimistic_update(client: redis.Redis) -> None:
             raise AssertionError("EXEC ran although a watched key had changed")
 
 
+def lock(client: redis.Redis) -> None:
+    with client.lock("report", timeout=100) as held:
+        expect(client.lock("report").acquire(blocking=False), False)
+        held.extend(1000)
+        expect(client.expiretime("report") > client.time()[0] + 1000, True)
+    expect(client.exists("report"), 0)
+
+
+def messages(client: redis.Redis) -> None:
+    with client.pubsub() as listener:
+        listener.psubscribe("news.*")
+        expect(listener.get_message(timeout=60)["type"], "psubscribe")
+        expect(client.publish("news.geo", "moved"), 1)
+        expect(listener.get_message(timeout=60)["data"], "moved")
+
+
+def client_side_cache(writer: redis.Redis) -> None:
+    writer.set("price", 1)
+    with redis.Redis(HOST, PORT, protocol=3, cache_config=CacheConfig()) as reader:
+        writer.config_resetstat()
+        expect([reader.get("price") for _ in range(5)], [b"1"] * 5)
+        expect(writer.info("commandstats")["cmdstat_get"]["calls"], 1)
+        writer.set("price", 2)
+        wait_until("a write reaches the cache", lambda: reader.get("price") == b"2")
+        writer.flushall()
+        wait_until("a flush reaches the cache", lambda: reader.get("price") is None)
+
+
+JOBS = (
+    retention,
+    unique_visitors,
+    nearby,
+    cache_and_queue,
+    optimistic_update,
+    lock,
+    messages,
+    client_side_cache,
+)
+
+
 def main() -> None:
-    jobs = (retention, unique_visitors, nearby, cache_and_queue, optimistic_update)
     for protocol in (2, 3):
-        with redis.Redis(
-            "127.0.0.1", int(sys.argv[1]), protocol=protocol, decode_responses=True
-        ) as client:
-            for job in jobs:
+        with redis.Redis(HOST, PORT, protocol=protocol, decode_responses=True) as client:
+            for job in JOBS:
                 client.flushall()
                 job(client)
-                print(f"ok: redis-py, RESP{protocol}, {job.__name__}")
 
 
 if __name__ == "__main__":
