@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # What the scripts of this folder share. Source it from the project's root.
 
-PATH=$PWD/target/venv/bin:$PWD/target/peers/redis/bin:$PWD/target/exporter/usr/bin:$PATH
+PATH=$PWD/target/venv/bin:$PWD/target/peers/redis/bin:$PWD/target/debian/usr/bin:$PATH
 
 # Prints a loopback port that is free at this moment.
 free_port() {
@@ -21,6 +21,12 @@ wait_for_port() {
     return 1
 }
 
+is_loading() (
+    exec 3<>"/dev/tcp/127.0.0.1/$port"
+    echo DBSIZE >&3
+    read -r reply <&3 && [[ $reply == -LOADING* ]]
+)
+
 # start_server DIR [FLAG...] starts $TESSERA_SERVER in DIR, logging to server.log there, and sets
 # $server_pid and $port. SERVER_PORT chooses the port.
 start_server() {
@@ -30,6 +36,7 @@ start_server() {
     (cd "$dir" && exec "$TESSERA_SERVER" --port "$port" --bind 127.0.0.1 "$@") >"$dir/server.log" 2>&1 &
     server_pid=$!
     wait_for_port "$server_pid" "$port" "$dir/server.log"
+    while is_loading; do sleep 0.05; done
 }
 
 stop_process() {

@@ -115,3 +115,21 @@ unsafe impl GlobalAlloc for CountingAllocator {
         unsafe { MiMalloc.realloc(block, layout, new_size) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// It fails if the copy of mimalloc that `build.rs` makes is not the one that is linked.
+    #[test]
+    fn blocks_of_whole_pages_are_not_staggered() {
+        let layout = Layout::new::<[u8; 8192]>();
+        // SAFETY: the size is not zero.
+        let blocks = [(); 100].map(|()| unsafe { CountingAllocator.alloc(layout) });
+        for block in blocks {
+            assert_eq!(block.addr() % layout.size(), 0);
+            // SAFETY: it was allocated above, with this layout.
+            unsafe { CountingAllocator.dealloc(block, layout) }
+        }
+    }
+}

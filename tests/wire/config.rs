@@ -299,13 +299,26 @@ fn a_renamed_command_answers_only_to_its_new_name() {
     }
     c.check("GET k v", "+OK");
     c.check("SET k", "'v'");
-    assert!(!c.run("COMMAND").to_string().contains("'flushall'"));
+    c.check("COMMAND LIST FILTERBY PATTERN flush*", "['flushdb']");
     assert!(c.run("HUNTER2 HELP")[0].text().starts_with("CONFIG <subcommand>"));
     c.ok("hunter2 SET slowlog-log-slower-than 0");
     assert_eq!(c.run("SLOWLOG GET 1")[0][3][0].text(), "config");
     c.ok("hunter2 REWRITE");
     server.restart();
     assert!(server.client().run("FLUSHALL").is_error());
+}
+
+#[test]
+fn the_log_loads_whatever_is_renamed() {
+    let mut server = Server::with("--appendonly yes --rename-command SET put");
+    let mut c = server.client();
+    c.pipeline(["PUT a 1", "PUT b 2", "DEL b"]);
+    c.check("EVAL 'return redis.call(\"PUT\", \"c\", 3)' 0", "+OK");
+    assert!(c.run("EVAL 'return redis.call(\"SET\", \"c\", 4)' 0").is_error());
+    server
+        .restart_with("--appendonly yes --rename-command SET '' --rename-command DEL ''")
+        .unwrap();
+    server.client().check("MGET a b c", "['1', nil, '3']");
 }
 
 #[test]

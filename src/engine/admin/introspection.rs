@@ -181,7 +181,9 @@ fn list(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
         ("ACLCAT", |row, category| row.categories.iter().any(|name| name.as_bytes() == category)),
         ("PATTERN", |row, pattern| glob::matches(pattern, row.spec.name.as_bytes())),
     ];
-    let mut rows: Vec<&Row> = engine.registry.rows.iter().collect();
+    let registry = engine.registry;
+    let with_subcommands = |row| std::iter::once(row).chain(registry.subcommands(row));
+    let mut rows: Vec<&Row> = registry.commands().flat_map(with_subcommands).collect();
     if args.take("FILTERBY") {
         let (filter, word) = (args.one_of(&FILTERS)?, args.word()?.to_ascii_lowercase());
         rows.retain(|row| filter(row, &word));
