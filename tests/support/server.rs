@@ -202,8 +202,16 @@ impl Server {
 
     /// Resident memory, as Linux counts it.
     pub fn resident_bytes(&self) -> u64 {
-        let status = fs::read_to_string(format!("/proc/{}/smaps_rollup", self.pid())).unwrap();
-        let kib = info_field(&status, "Rss").unwrap().trim().trim_end_matches(" kB");
+        self.memory_figure("smaps_rollup", "Rss")
+    }
+
+    pub fn peak_resident_bytes(&self) -> u64 {
+        self.memory_figure("status", "VmHWM")
+    }
+
+    fn memory_figure(&self, file: &str, field: &str) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/{file}", self.pid())).unwrap();
+        let kib = info_field(&status, field).unwrap().trim().trim_end_matches(" kB");
         kib.parse::<u64>().unwrap() * 1024
     }
 

@@ -253,6 +253,19 @@ fn sort_refuses_patterns_that_name_too_much() {
 }
 
 #[test]
+fn sort_weighs_long_strings_without_inflating_thin_ones() {
+    let server = Server::start();
+    let mut c = server.client();
+    let long_two = format!("{}2", "0".repeat(40_000));
+    c.ok(cmd!["SET", "w:a", &long_two[..]]);
+    c.pipeline(["RPUSH l a b c", "SET w:b 3", "SET w:c 1"]);
+    c.check("SORT l BY w:*", "['c', 'a', 'b']");
+    c.ok("SETRANGE w:a 536870911 2");
+    c.check("SORT l BY w:*", "-ERR One or more scores can't be converted into double");
+    assert!(server.peak_resident_bytes() < 128 << 20);
+}
+
+#[test]
 fn sort_orders_text_by_all_its_bytes() {
     let server = Server::start();
     let mut c = server.client();

@@ -43,9 +43,13 @@ fn text_key(text: &[u8]) -> u64 {
 impl Selection {
     /// By the number in each weight, and then by the element's bytes.
     pub fn by_number<'a>(&self, elements: &[Item<'a>], weights: &[Found]) -> Result<Vec<Item<'a>>> {
-        let mut keys = Vec::with_capacity(elements.len());
+        let (mut keys, mut copied_bytes) = (Vec::with_capacity(elements.len()), 0);
         for (index, weight) in weights.iter().enumerate() {
             keys.push((number_key(weight.weight().ok_or(NOT_A_NUMBER)?), index));
+            if let Found::Scattered(string) = weight {
+                copied_bytes += string.len();
+                within_limit(copied_bytes)?;
+            }
         }
         Ok(self.select(elements, keys, |a, b| by_bytes(elements[a], elements[b])))
     }

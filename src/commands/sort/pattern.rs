@@ -86,6 +86,18 @@ fn read<'d>(db: &'d Keyspace, key: &[u8], field: Option<Item>) -> Found<'d> {
     }
 }
 
+/// Stops at the first other byte, so a thin bitmap is not laid out to learn that it is no number.
+#[cold]
+fn is_printable(string: StrRef) -> bool {
+    const PIECE_BYTES: usize = 4096;
+    let mut piece = Vec::with_capacity(PIECE_BYTES);
+    (0..string.len()).step_by(PIECE_BYTES).all(|start| {
+        piece.clear();
+        string.append_to(start..string.len().min(start + PIECE_BYTES), &mut piece);
+        piece.iter().all(u8::is_ascii_graphic)
+    })
+}
+
 impl<'a> Found<'a> {
     pub fn text_len(self) -> usize {
         match self {
@@ -109,6 +121,7 @@ impl<'a> Found<'a> {
     pub fn weight(self) -> Option<f64> {
         match self {
             Found::Item(Item::Int(number)) => Some(number as f64),
+            Found::Scattered(string) if !is_printable(string) => None,
             _ => self.text().map_or(Some(0.0), |text| parse_f64(&text)),
         }
     }

@@ -87,9 +87,7 @@ fn a_thin_bitmap_is_never_laid_out() {
         assert_eq!(digests[0], digests[1]);
         assert!(c.ok("MEMORY USAGE copy").int() < 10_000);
     }
-    let status = std::fs::read_to_string(format!("/proc/{}/status", server.pid())).unwrap();
-    let peak_kib = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap();
-    assert!(peak_kib.parse::<u64>().unwrap() < 128 << 10, "{peak_kib} KiB");
+    assert!(server.peak_resident_bytes() < 128 << 20);
 }
 
 #[test]
