@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::{ClientId, Engine};
 use crate::commands::Error;
+use crate::config::Fsync;
 use crate::protocol::encode_command;
 
 /// A buffer that has grown past this is freed once it has been committed.
@@ -105,16 +106,17 @@ impl Engine {
         }
     }
 
-    /// Whether [`Engine::commit`] must come before any reply is sent.
+    /// Whether [`Engine::commit`], which must come before any reply is sent, would sync the log.
     #[inline]
-    pub fn has_uncommitted(&self) -> bool {
-        self.feed.unit_start > 0
+    pub fn would_commit_slowly(&self) -> bool {
+        let syncs = self.config.appendonly && self.config.appendfsync == Fsync::Always;
+        syncs && self.feed.unit_start > 0
     }
 
     /// Hands the finished units to the replicas and the log. If the log cannot take them, the
     /// replies that would have vouched for them become errors.
     pub fn commit(&mut self) {
-        if !self.has_uncommitted() {
+        if self.feed.unit_start == 0 {
             return;
         }
         let (mut bytes, end) =

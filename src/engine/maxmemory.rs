@@ -5,6 +5,7 @@ use super::Engine;
 use crate::base::memory;
 use crate::commands::Error;
 use crate::keyspace::{Among, Pass};
+use crate::persistence::snapshot;
 
 pub const OUT_OF_MEMORY: Error =
     Error::new("OOM command not allowed when used memory > 'maxmemory'.");
@@ -39,7 +40,8 @@ impl Engine {
         if self.is_replica() {
             return 0;
         }
-        self.keyspace.used_bytes().saturating_sub(self.bytes_held_for_replicas())
+        let held_bytes = self.bytes_held_for_replicas() + snapshot::held_bytes();
+        self.keyspace.used_bytes().saturating_sub(held_bytes)
     }
 
     /// Evicts keys while memory is over the limit, and says whether writes may go on. After a

@@ -62,6 +62,13 @@ impl<'a, T: Collection> Guard<'a, T> {
         self.edit.changed = changed;
     }
 
+    /// As [`Guard::changed`], where each of so many elements counts towards the save rules.
+    #[inline(always)]
+    pub fn changed_items(&mut self, count: usize) {
+        self.edit.changed = count > 0;
+        self.edit.slot.books.writes += count.saturating_sub(1) as u64;
+    }
+
     /// Replaces the keyspace event; an empty name publishes none.
     pub fn set_event(&mut self, event: &'static str) {
         self.edit.event = event;
@@ -108,6 +115,7 @@ impl<T: Collection> Drop for Guard<'_, T> {
         edit.report(if self.quiet { What::WrittenQuietly } else { What::Written }, T::TYPE);
         if is_vacant {
             edit.slot.remove("del");
+            edit.slot.books.writes -= u64::from(edit.changed);
         } else if T::TYPE == Type::Hash {
             edit.slot.note_field_deadlines();
         }

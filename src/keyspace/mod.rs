@@ -263,15 +263,18 @@ impl Keyspace {
         self.books.announce(key, class, event);
     }
 
-    /// Empties the selected database, and frees its memory now or on another thread.
+    /// Empties the selected database, and frees its memory now or on another thread. Each key
+    /// counts as a write.
     pub fn flush(&mut self, in_background: bool) {
         let old = std::mem::take(&mut self.dbs[self.books.db]);
+        let writes = self.books.writes + old.table.len(Among::All) as u64;
         if old.walk.is_some() {
             self.flushed.push(old);
         } else if in_background && old.table.len(Among::All) > 0 {
             self.books.reaper.send(Box::new(old));
         }
         self.books.wrote(What::Flushed, b"", Events::empty(), "");
+        self.books.writes = writes;
     }
 
     /// Replaces all data with that of `other`, which has as many databases.
@@ -357,6 +360,11 @@ impl Keyspace {
     /// Counts a write to something that is saved with the keys.
     pub fn count_write(&mut self) {
         self.books.writes += 1;
+    }
+
+    /// Counts the two writes just made as one.
+    pub fn count_as_one_write(&mut self) {
+        self.books.writes -= 1;
     }
 
     /// How many writes commands have made, ever.

@@ -176,6 +176,8 @@ impl<'a> Slot<'a> {
         let stored = self.place.remove();
         self.field_deadlines.forget(self.place.key(), &stored);
         self.books.wrote(What::Written, self.place.key(), Events::GENERIC, event);
+        // A move counts once, when it arrives.
+        self.books.writes -= 1;
         let parcel = stored.map(|value| Parcel { value, was_embedded: false, deadline_ms, usage });
         parcel.or(inline.map(|parcel| Parcel { usage, ..parcel }))
     }

@@ -34,16 +34,45 @@ pub struct Plan {
     pub thin_as_commands: bool,
 }
 
+static HELD_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+/// About how much memory is in use only until snapshots have written it. Evicting a key that a
+/// snapshot is owed frees nothing yet, so a limit that counted this would evict on and on.
+#[inline]
+pub fn held_bytes() -> usize {
+    HELD_BYTES.load(Relaxed)
+}
+
+/// A share of [`held_bytes`], for as long as it lives.
+struct Held(usize);
+
+impl Held {
+    fn new(bytes: usize) -> Held {
+        HELD_BYTES.fetch_add(bytes, Relaxed);
+        Held(bytes)
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        HELD_BYTES.fetch_sub(self.0, Relaxed);
+    }
+}
+
 struct Large {
     db: usize,
     key: Vec<u8>,
     value: Value,
     deadline_ms: Option<i64>,
+    _held: Held,
 }
 
 enum Message {
     /// Encoded entries, which start by selecting their database.
-    Batch(Vec<u8>),
+    Batch {
+        records: Vec<u8>,
+        _held: Held,
+    },
     Large(Large),
     /// Without this, a queue that closes means that the snapshot was abandoned.
     End,
@@ -55,6 +84,8 @@ struct Shared {
     keys_taken: AtomicUsize,
     /// The snapshot was cancelled or has failed.
     abandoned: AtomicBool,
+    /// Keys come from the walk just now, rather than from a write that is about to change them.
+    is_stepping: AtomicBool,
 }
 
 impl Shared {
@@ -90,9 +121,9 @@ impl Encoder {
     }
 
     fn send_batch(&mut self) {
-        let batch = std::mem::take(&mut self.batch);
+        let records = std::mem::take(&mut self.batch);
         self.db = None;
-        self.send(Message::Batch(batch));
+        self.send(Message::Batch { _held: Held::new(records.capacity()), records });
     }
 }
 
@@ -104,7 +135,9 @@ impl Sink for Encoder {
         self.keys_taken += 1;
         let (key, deadline_ms) = (entry.key(), entry.deadline_ms());
         if let Some(value) = entry.stored().filter(|value| rdb::is_large(value)) {
-            let large = Large { db, key: key.into(), value: value.clone(), deadline_ms };
+            let is_shared = self.shared.is_stepping.load(Relaxed);
+            let _held = Held::new(if is_shared { 0 } else { value.heap_bytes() });
+            let large = Large { db, key: key.into(), value: value.clone(), deadline_ms, _held };
             return self.send(Message::Large(large));
         }
         if self.db.replace(db) != Some(db) {
@@ -169,7 +202,7 @@ impl Contents {
             let message = queue.recv().map_err(|_| cancelled())?;
             shared.check()?;
             match message {
-                Message::Batch(batch) => writer.batch(&batch)?,
+                Message::Batch { records, .. } => writer.batch(&records)?,
                 Message::Large(large) => match large.value.view() {
                     ValueRef::Str(string)
                         if plan.thin_as_commands
@@ -188,7 +221,7 @@ impl Contents {
         }
         let (mut out, mut selected) =
             (BufWriter::with_capacity(BATCH_BYTES, writer.finish()?), None);
-        for Large { db, key, value, deadline_ms } in postponed {
+        for Large { db, key, value, deadline_ms, .. } in postponed {
             if selected.replace(db) != Some(db) {
                 thin::write_select(&mut out, db)?;
             }
@@ -284,10 +317,12 @@ impl Snapshot {
     /// Walks on by a few dozen keys, if the writer keeps up. Says whether it did.
     pub fn advance(&mut self, keyspace: &mut Keyspace) -> bool {
         let may_walk = self.is_walking && self.shared.has_room();
+        self.shared.is_stepping.store(true, Relaxed);
         if may_walk && keyspace.advance_snapshot(ENTRIES_AHEAD) {
             self.is_walking = false;
             self.end();
         }
+        self.shared.is_stepping.store(false, Relaxed);
         may_walk
     }
 
@@ -305,17 +340,18 @@ impl Snapshot {
         self.join()
     }
 
-    /// Abandons the snapshot and waits for its thread, which may have got too far to stop.
-    pub fn cancel(&mut self) {
+    /// Abandons the snapshot and waits for its thread. Says whether that had got too far to stop,
+    /// and has succeeded.
+    pub fn cancel(&mut self) -> bool {
         self.abandon();
-        _ = self.join();
+        self.thread.is_some() && self.join().is_ok()
     }
 
     /// Tells the writer to give up. The walk must still be advanced to its end, which is quick.
     pub fn abandon(&mut self) {
         self.shared.abandoned.store(true, Relaxed);
-        // The writer looks at the flag only when it has a message.
-        _ = self.queue.take().map(|queue| queue.send(Message::Batch(Vec::new())));
+        // The writer looks at the flag before each message, this one included.
+        self.end();
     }
 
     /// Keys taken so far, and in all.

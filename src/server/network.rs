@@ -140,9 +140,9 @@ impl Network {
         self.read_buffer.set(buffer);
         self.connections.borrow_mut()[id] = Some(connection);
         engine.attend(id);
-        // With effects to log, replies wait for the end of the turn, and the log is written once.
+        // If each commit waits for the disk, replies wait for the end of the turn and share one.
         let is_large = engine.clients[id].unsent_bytes() > READ_BYTES / 4;
-        if (is_large || engine.attention.len() >= SENT_TOGETHER) && !engine.has_uncommitted() {
+        if (is_large || engine.attention.len() >= SENT_TOGETHER) && !engine.would_commit_slowly() {
             self.attend(engine);
         }
     }

@@ -229,7 +229,7 @@ fn take(reply: &mut Reply, log: &mut Effects, key: &[u8], hash: &mut Guard<Hash>
         write_or_null(reply, hash.get(Item::new(field)));
         removed.extend(hash.remove(Item::new(field)).then_some(field));
     }
-    hash.changed(!removed.is_empty());
+    hash.changed_items(removed.len());
     record_all(log, &[b"HDEL", key], &removed);
 }
 

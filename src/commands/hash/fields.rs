@@ -56,7 +56,9 @@ fn set_pairs(ctx: &mut Context, mut args: Args, command: &str) -> Result<usize> 
     let key = args.word()?;
     let (pairs, []) = args.rest().as_chunks() else { return Err(Error::arity(command)) };
     let limits = limits(ctx.config);
-    let hash = &mut *ctx.db.write_or_create::<Hash>(key, "hset")?;
+    let mut guard = ctx.db.write_or_create::<Hash>(key, "hset")?;
+    guard.changed_items(pairs.len());
+    let hash = &mut *guard;
     hash.expect(pairs.len(), limits);
     let is_new = |[field, value]: &&[&[u8]; 2]| {
         hash.set(Item::new(field), Item::new(value), NewDeadline::Clear, limits)
@@ -151,7 +153,7 @@ fn hdel(ctx: &mut Context, mut args: Args) -> Result {
     let mut removed = 0;
     if let Some(mut hash) = ctx.db.write::<Hash>(args.word()?, "hdel")? {
         removed = args.rest().iter().filter(|field| hash.remove(Item::new(field))).count();
-        hash.changed(removed > 0);
+        hash.changed_items(removed);
     }
     ctx.reply.count(removed);
     Ok(())

@@ -82,7 +82,12 @@ fn flush(ctx: &mut Context, mut args: Args, dbs: std::ops::Range<usize>) -> Resu
         false => args.one_of(&[("ASYNC", true), ("SYNC", false)])?,
     };
     args.finish()?;
+    let writes = ctx.db.writes();
     dbs.for_each(|db| ctx.db.in_db(db, |keyspace| keyspace.flush(in_background)));
+    // It is logged even if it found nothing, since a replica may hold keys of its own.
+    if ctx.db.writes() == writes {
+        ctx.db.count_write();
+    }
     ctx.reply.ok();
     Ok(())
 }

@@ -5,6 +5,7 @@ use crate::commands::common::{MultiPop, timeout_seconds};
 use crate::commands::hash::listing::write_item;
 use crate::commands::table::{GROW_FAST, WRITE, WRITE_FAST};
 use crate::commands::{Args, Command, Context, Error, Flags, KeyUse, Keys, Result};
+use crate::keyspace::Guard;
 use crate::keyspace::Type;
 use crate::protocol::Reply;
 use crate::types::list::End::{self, Back, Front};
@@ -60,7 +61,9 @@ pub const COMMANDS: &[Command] = &[
 ];
 
 #[inline(always)]
-fn push_all(list: &mut List, end: End, elements: Args, limit: ListLimit) -> usize {
+fn push_all(guard: &mut Guard<List>, end: End, elements: Args, limit: ListLimit) -> usize {
+    guard.changed_items(elements.len());
+    let list = &mut **guard;
     for element in elements.rest() {
         list.push(end, Item::new(element), limit);
     }
@@ -89,10 +92,17 @@ fn pop_one(reply: &mut Reply, list: &mut List, end: End, limit: ListLimit) {
 }
 
 /// Says how many there were to pop.
-fn pop_many(reply: &mut Reply, list: &mut List, end: End, most: usize, limit: ListLimit) -> usize {
+fn pop_many(
+    reply: &mut Reply,
+    list: &mut Guard<List>,
+    end: End,
+    most: usize,
+    limit: ListLimit,
+) -> usize {
     let count = most.min(list.len());
     reply_elements(reply, list.walk(end, 0), count);
     list.discard(end, count, limit);
+    list.changed_items(count);
     count
 }
 

@@ -151,7 +151,7 @@ fn lrem(cx: &mut Context, mut args: Args) -> Result {
     let mut removed = 0;
     if let Some(mut list) = cx.db.write::<List>(key, "lrem")? {
         removed = list.remove(needle, from, zero_is_unlimited(most), limit);
-        list.changed(removed > 0);
+        list.changed_items(removed);
     }
     cx.reply.count(removed);
     Ok(())
@@ -163,8 +163,10 @@ fn ltrim(cx: &mut Context, mut args: Args) -> Result {
     if let Some(mut guard) = cx.db.write::<List>(key, "ltrim")? {
         let list = &mut *guard;
         let kept = rank_range(start, stop, list.len());
+        let removed = list.len() - kept.len();
         list.discard(End::Back, list.len() - kept.end, limit);
         list.discard(End::Front, kept.start, limit);
+        guard.changed_items(removed.max(1));
     }
     cx.reply.ok();
     Ok(())

@@ -80,6 +80,8 @@ impl<'a> Move<'a> {
             drop(list);
             let mut list = cx.db.write::<List>(source, pop_event(from))?.expect("found above");
             list.discard(from, 1, limit);
+            drop(list);
+            cx.db.count_as_one_write();
         }
         cx.reply.bulk(element);
         Ok(true)

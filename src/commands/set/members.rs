@@ -55,7 +55,7 @@ fn add(ctx: &mut Context, key: &[u8], members: &[&[u8]]) -> Result<usize> {
     let limits = limits(ctx.config);
     let mut guard = ctx.db.write_or_create::<Set>(key, "sadd")?;
     let added = guard.insert_all(members.iter().map(|member| Item::new(member)), limits);
-    guard.changed(added > 0);
+    guard.changed_items(added);
     Ok(added)
 }
 
@@ -66,7 +66,7 @@ fn sadd(ctx: &mut Context, mut args: Args) -> Result {
 fn remove(ctx: &mut Context, key: &[u8], members: &[&[u8]]) -> Result<usize> {
     let Some(mut set) = ctx.db.write::<Set>(key, "srem")? else { return Ok(0) };
     let removed = members.iter().filter(|member| set.remove(Item::new(member))).count();
-    set.changed(removed > 0);
+    set.changed_items(removed);
     Ok(removed)
 }
 
@@ -104,7 +104,9 @@ fn spop(ctx: &mut Context, mut args: Args) -> Result {
             })
         }),
         (Some(mut set), Some(count)) if count >= set.len() => {
-            write_set(ctx.reply, std::mem::take(&mut *set).iter());
+            let members = std::mem::take(&mut *set);
+            write_set(ctx.reply, members.iter());
+            set.changed_items(members.len());
             ctx.log.record(&[b"DEL", key]);
         }
         (Some(mut set), Some(count)) => {
@@ -116,6 +118,7 @@ fn spop(ctx: &mut Context, mut args: Args) -> Result {
                     popped.extend(ctx.log.wanted.then(|| member.to_vec()));
                 });
             }
+            set.changed_items(count);
             for members in popped.chunks(MEMBERS_PER_EFFECT) {
                 let words = [b"SREM", key].into_iter().chain(members.iter().map(Vec::as_slice));
                 ctx.log.record(&words.collect::<Vec<_>>());

@@ -168,7 +168,7 @@ fn xtrim(ctx: &mut Context, mut args: Args) -> Result {
     let mut removed = 0;
     if let Some(mut stream) = ctx.db.write::<Stream>(key, "xtrim")? {
         removed = stream.entries_mut().trim(keep, precision);
-        stream.changed(removed > 0);
+        stream.changed_items(removed);
         if removed > 0 {
             // A replica's blocks may be cut elsewhere, so it is told the length that was left.
             let mut len = itoa::Buffer::new();
@@ -185,7 +185,7 @@ fn xdel(ctx: &mut Context, mut args: Args) -> Result {
     if let Some(mut stream) = ctx.db.write::<Stream>(args.word()?, "xdel")? {
         let (ids, entries) = (ids::all_exact(args.rest())?, stream.entries_mut());
         deleted = ids.iter().filter(|&&id| entries.delete(id)).count();
-        stream.changed(deleted > 0);
+        stream.changed_items(deleted);
     }
     ctx.reply.count(deleted);
     Ok(())

@@ -22,7 +22,7 @@ fn xack(ctx: &mut Context, mut args: Args) -> Result {
     if let Some(mut stream) = path.write(ctx.db)? {
         let (ids, (group, _)) = (ids::all_exact(args.rest())?, path.within(&mut stream));
         acknowledged = ids.iter().filter_map(|&id| group.acknowledge(id)).count();
-        stream.changed(acknowledged > 0);
+        stream.changed_items(acknowledged);
     }
     ctx.reply.count(acknowledged);
     Ok(())

@@ -100,7 +100,7 @@ fn zrem(ctx: &mut Context, mut args: Args) -> Result {
     let mut removed = 0;
     if let Some(mut set) = ctx.db.write::<SortedSet>(args.word()?, "zrem")? {
         removed = args.rest().iter().filter(|member| set.remove(member)).count();
-        set.changed(removed > 0);
+        set.changed_items(removed);
     }
     ctx.reply.count(removed);
     Ok(())

@@ -49,7 +49,7 @@ pub fn add_entries<'a>(
             _ => {}
         }
     }
-    guard.changed(added + changed > 0);
+    guard.changed_items(added + changed);
     ctx.reply.count(if count_changed { added + changed } else { added });
     Ok(())
 }

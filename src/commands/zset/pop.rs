@@ -99,6 +99,7 @@ fn pop(ctx: &mut Context, request: &MultiPop<End>, shape: Shape) -> Result<bool>
         }
         if count > 0 {
             set.remove_range(ranks);
+            set.changed_items(count);
             ctx.log.record(&[name.as_bytes(), key, itoa::Buffer::new().format(count).as_bytes()]);
         }
         return Ok(true);

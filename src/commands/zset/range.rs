@@ -222,6 +222,7 @@ fn remove(ctx: &mut Context, mut args: Args, by: By, event: &'static str) -> Res
         removed = ranks.len();
         if removed > 0 {
             set.remove_range(ranks);
+            set.changed_items(removed);
         }
     }
     ctx.reply.count(removed);

@@ -202,7 +202,8 @@ impl Engine {
     fn replay_command(&mut self, id: ClientId, words: &[&[u8]]) -> Outcome {
         let failed = |error: &[u8]| {
             let name = &words[0][..words[0].len().min(64)];
-            format!("the command {} failed ({})", quote(name), error.trim_ascii().escape_ascii())
+            let error = String::from_utf8_lossy(error.trim_ascii()).replace(char::is_control, " ");
+            format!("the command {} failed ({error})", quote(name))
         };
         let row = self.registry.find_recorded(words).ok_or_else(|| failed(b"it is unknown"))?;
         if !row.takes(words.len()) || !belongs_in_log(row) {

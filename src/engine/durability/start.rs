@@ -67,7 +67,7 @@ impl Engine {
                 self.start_from(dataset)?
             }
         };
-        let keys: usize = self.keyspace.dbs().iter().map(|db| db.table.len(Among::All)).sum();
+        let keys = self.keyspace.key_count(Among::All);
         if keys > 0 {
             tracing::info!("loaded {keys} keys in {:.3?}", started.elapsed());
         }

@@ -46,16 +46,11 @@ impl Task {
         }
     }
 
-    pub fn snapshot(&mut self) -> Option<&mut Snapshot> {
-        match &mut self.work {
-            Work::Saving { snapshot, .. } | Work::Rewriting(_, snapshot) => Some(snapshot),
-            Work::Preparing(..) => None,
-        }
-    }
-
     pub fn abandon(&mut self) {
         self.is_abandoned = true;
-        self.snapshot().into_iter().for_each(Snapshot::abandon);
+        if let Work::Saving { snapshot, .. } | Work::Rewriting(_, snapshot) = &mut self.work {
+            snapshot.abandon();
+        }
     }
 }
 
@@ -182,11 +177,18 @@ impl Engine {
     /// Abandons the task, and waits until it touches no file.
     pub(super) fn cancel_task(&mut self) {
         let Some(task) = &mut self.durability.task else { return };
-        let founded_log = task.founds_log() && !task.is_abandoned;
-        task.abandon();
-        match task.snapshot() {
-            Some(snapshot) => snapshot.cancel(),
-            None => self.conclude_task(false),
+        let was_live = !std::mem::replace(&mut task.is_abandoned, true);
+        let (founded_log, started) = (task.founds_log() && was_live, task.started);
+        match &mut task.work {
+            Work::Saving { snapshot, .. } => _ = snapshot.cancel(),
+            Work::Preparing(..) => self.conclude_task(false),
+            Work::Rewriting(rewrite, snapshot) => {
+                // If it got to its end all the same, the old files are gone.
+                if snapshot.cancel() && was_live {
+                    let rewrite = rewrite.clone();
+                    return self.note_rewrite(&rewrite, &Ok(()), started);
+                }
+            }
         }
         if founded_log {
             self.close_log();

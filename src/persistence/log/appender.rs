@@ -23,8 +23,10 @@ struct Shared {
 
 impl Shared {
     fn sync(&self, file: &File, offset: u64) {
+        if self.synced.load(Ordering::Acquire) >= offset || self.spoiled.get().is_some() {
+            return;
+        }
         match disk::sync(file) {
-            Ok(()) if self.spoiled.get().is_some() => {}
             Ok(()) => _ = self.synced.fetch_max(offset, Ordering::Release),
             Err(error) => _ = self.spoiled.set(error),
         }
@@ -139,9 +141,7 @@ impl Appender {
 
     pub fn sync_now(&mut self) {
         for (file, end) in self.previous.iter().chain([&(Arc::clone(&self.file), self.written)]) {
-            if self.synced() < *end && !self.is_spoiled() {
-                self.shared.sync(file, *end);
-            }
+            self.shared.sync(file, *end);
         }
     }
 

@@ -257,3 +257,20 @@ fn a_long_load_answers_loading_and_shows_its_progress() {
     });
     other.check("DBSIZE", "20000");
 }
+
+#[test]
+fn a_script_is_logged_as_one_unit_and_libraries_survive_a_rewrite() {
+    let mut server = Server::with(LOGGING);
+    let mut client = server.client();
+    let twice = "redis.call('INCR', 'a') return redis.call('INCR', 'a')";
+    let library =
+        format!("#!lua name=kept\nredis.register_function('twice', function() {twice} end)");
+    client.ok(cmd!["FUNCTION", "LOAD", library]);
+    client.run_and_settle("BGREWRITEAOF");
+    client.pipeline([cmd!["FCALL", "twice", 0], cmd!["EVAL", twice, 0]]);
+    server.kill();
+    let path = last_log_file(&server);
+    fs::File::options().write(true).open(&path).unwrap().set_len(len(&path) - 1).unwrap();
+    server.restart();
+    server.client().check("FCALL twice 0", "4");
+}

@@ -186,3 +186,51 @@ fn the_dump_goes_where_the_settings_say_at_the_time() {
     client.ok("BGSAVE");
     wait_until("the dump is there", || other.path().join("b.rdb").exists());
 }
+
+#[test]
+fn changes_are_counted_by_the_element_as_in_redis() {
+    let server = Server::start();
+    let (mut client, mut total) = (server.client(), 0);
+    for (command, changes) in [
+        ("SET a 1 EX 100", 1),
+        ("MSET b 1 c 1", 2),
+        ("SET a 1 NX", 0),
+        ("RENAME a z", 1),
+        ("SADD set 1 2 3 3 4", 4),
+        ("SREM set 1 2 9", 2),
+        ("SPOP set 5", 2),
+        ("RPUSH list 1 2 3 4 5 6", 6),
+        ("LTRIM list 1 -2", 2),
+        ("LMOVE list other LEFT LEFT", 1),
+        ("LPOP list 9", 3),
+        ("HSET hash a 1 b 2", 2),
+        ("HDEL hash a b", 2),
+        ("ZADD zset 1 a 2 b 3 c 4 d", 4),
+        ("ZADD zset 1 a 5 b", 1),
+        ("ZPOPMIN zset 2", 2),
+        ("ZREMRANGEBYRANK zset 0 -1", 2),
+        ("DEL b missing", 1),
+        ("FLUSHDB", 3),
+    ] {
+        client.ok(command);
+        total += changes;
+        assert_eq!(client.info("rdb_changes_since_last_save"), total.to_string(), "{command}");
+    }
+}
+
+#[test]
+fn eviction_during_a_snapshot_takes_no_more_than_it_must_and_none_from_the_snapshot() {
+    let mut server = Server::with("--maxmemory-policy allkeys-random");
+    let mut client = server.client();
+    (0..400).for_each(|i| _ = client.ok(cmd!["SET", i, [b'v'; 50_000]]));
+    fill(&mut client, "key", 400);
+    let (before, used) =
+        (digest(&mut client), client.info("used_memory").parse::<usize>().unwrap());
+    client.pipeline(["DEBUG SNAPSHOT-STEPS 0", "BGSAVE"]);
+    client.ok(cmd!["CONFIG", "SET", "maxmemory", used * 9 / 10]);
+    wait_until("keys are evicted", || client.info("evicted_keys") != "0");
+    client.run_and_settle("DEBUG SNAPSHOT-STEPS -1");
+    assert!(client.ok("DBSIZE").int() > 600);
+    server.restart();
+    assert_eq!(digest(&mut server.client()), before);
+}
