@@ -38,6 +38,19 @@ struct Queue {
     commands: Vec<(&'static Row, usize)>,
 }
 
+impl Queue {
+    #[inline(always)]
+    fn for_each(&self, mut visit: impl FnMut(&'static Row, &[&[u8]])) {
+        let (mut bytes, mut lens) = (&self.bytes[..], self.word_lens.iter());
+        let mut words = Words::new();
+        for &(row, word_count) in &self.commands {
+            words.clear();
+            words.extend(lens.by_ref().take(word_count).filter_map(|&len| bytes.split_off(..len)));
+            visit(row, &words);
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Transaction {
     queue: Queue,
@@ -51,6 +64,10 @@ pub struct Transaction {
 impl Transaction {
     pub fn queued_commands(&self) -> usize {
         self.queue.commands.len()
+    }
+
+    pub fn for_each_queued(&self, visit: impl FnMut(&'static Row, &[&[u8]])) {
+        self.queue.for_each(visit);
     }
 
     pub fn queued_bytes(&self) -> usize {
@@ -201,18 +218,11 @@ fn run_queue(engine: &mut Engine, id: ClientId) {
     engine.forget_watched(id);
     let queue = std::mem::take(&mut engine.clients[id].transaction.queue);
     engine.reply(id).array(queue.commands.len());
-    let (mut bytes, mut lens) = (&queue.bytes[..], queue.word_lens.iter());
-    let mut words = Words::new();
-    for &(row, word_count) in &queue.commands {
-        words.clear();
-        words.extend(lens.by_ref().take(word_count).filter_map(|&len| bytes.split_off(..len)));
-        // The user's rules may have changed since the command was queued.
-        match engine.authorize(id, row, &words, Caller::Transaction) {
-            Ok(()) => engine.call(id, row, &words, Caller::Transaction),
-            Err(error) => engine.fail(id, &error),
-        }
-    }
-    drop(words);
+    // The user's rules may have changed since a command was queued.
+    queue.for_each(|row, words| match engine.authorize(id, row, words, Caller::Transaction) {
+        Ok(()) => engine.call(id, row, words, Caller::Transaction),
+        Err(error) => engine.fail(id, &error),
+    });
     engine.clients[id].transaction.queue = queue;
 }
 

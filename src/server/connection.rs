@@ -61,7 +61,7 @@ impl Connection {
             if was_waiting {
                 input.reserve(READ_BYTES / 4);
             }
-            more = self.read(engine, if was_waiting { &mut input } else { shared });
+            more = self.read(engine, id, if was_waiting { &mut input } else { shared });
             self.input = input;
         }
         let input = if was_waiting { &self.input[self.consumed..] } else { &shared[..] };
@@ -79,6 +79,7 @@ impl Connection {
             self.input.drain(..std::mem::take(&mut self.consumed));
         }
         engine.clients[id].input_bytes = (self.waiting(), self.input.capacity());
+        engine.weigh_client(id);
         if self.waiting() > engine.input_limit(id) {
             engine.kill_for_input(id);
         }
@@ -86,7 +87,7 @@ impl Connection {
     }
 
     /// Says whether the socket may hold more. If not, it will wake the loop when it does.
-    fn read(&mut self, engine: &mut Engine, buffer: &mut Vec<u8>) -> bool {
+    fn read(&mut self, engine: &mut Engine, id: ClientId, buffer: &mut Vec<u8>) -> bool {
         let mut context = Context::from_waker(&self.waker);
         let mut room = (buffer.capacity() - buffer.len()).min(TURN_BYTES);
         // After a short read, the next poll costs no system call and only registers the waker.
@@ -95,7 +96,11 @@ impl Connection {
                 Poll::Ready(Ok(count @ 1..)) => {
                     room -= count;
                     engine.stats.counts.reads += 1;
-                    engine.stats.counts.input_bytes += count as u64;
+                    engine
+                        .stats
+                        .counts
+                        .input
+                        .add(count, engine.clients[id].state.contains(State::PRIMARY));
                 }
                 Poll::Ready(_) => self.ended = true,
                 Poll::Pending => return false,
@@ -138,7 +143,7 @@ impl Connection {
             }
             engine.stats.counts.writes += 1;
         }
-        engine.stats.counts.output_bytes += sent as u64;
+        engine.stats.counts.output.add(sent, client.state.contains(State::REPLICA));
         client.peak_output_bytes = client.peak_output_bytes.max(client.reply.len());
         if client.sent >= (client.reply.len() - client.sent) * 4 {
             client.reply.discard(std::mem::take(&mut client.sent));

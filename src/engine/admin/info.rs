@@ -147,16 +147,25 @@ fn clients(engine: &Engine, report: &mut Report) {
 
 fn stats(engine: &Engine, report: &mut Report) {
     let (counts, keys) = (&engine.stats.counts, engine.keyspace.stats());
-    let [commands, input, output, turns, turn_nanos] = engine.stats.rates();
+    let [commands, input, output, repl_input, repl_output, turns, turn_nanos] =
+        engine.stats.rates();
     let over_limit_ms = engine.stats.over_limit_ms(engine.now_ms());
     let millis = |nanos: u64| format!("{:.2}", nanos as f64 / 1e6);
     report.field("total_connections_received", counts.connections);
     report.field("total_commands_processed", engine.stats.calls());
     report.field("instantaneous_ops_per_sec", commands as u64);
-    report.field("total_net_input_bytes", counts.input_bytes);
-    report.field("total_net_output_bytes", counts.output_bytes);
-    report.field("instantaneous_input_kbps", format_args!("{:.2}", input / 1024.0));
-    report.field("instantaneous_output_kbps", format_args!("{:.2}", output / 1024.0));
+    report.field("total_net_input_bytes", counts.input.bytes);
+    report.field("total_net_output_bytes", counts.output.bytes);
+    report.field("total_net_repl_input_bytes", counts.input.replication_bytes);
+    report.field("total_net_repl_output_bytes", counts.output.replication_bytes);
+    for (name, rate) in [
+        ("input", input),
+        ("output", output),
+        ("input_repl", repl_input),
+        ("output_repl", repl_output),
+    ] {
+        report.field(format!("instantaneous_{name}_kbps"), format!("{:.2}", rate / 1024.0));
+    }
     report.field("rejected_connections", counts.rejected_connections);
     report.field("sync_full", counts.full_syncs);
     report.field("sync_partial_ok", counts.partial_syncs);
@@ -167,6 +176,7 @@ fn stats(engine: &Engine, report: &mut Report) {
     report.field("expire_cycle_cpu_milliseconds", counts.expiry_nanos / 1_000_000);
     report.field("evicted_keys", keys.evicted_keys);
     report.field("evicted_clients", counts.evicted_clients);
+    report.field("evicted_scripts", engine.evicted_scripts());
     report.field("total_eviction_exceeded_time", counts.over_limit_ms + over_limit_ms);
     report.field("current_eviction_exceeded_time", over_limit_ms);
     report.field("keyspace_hits", keys.hits.get());

@@ -26,6 +26,7 @@ struct Survey {
     resident: usize,
     peak: usize,
     startup: usize,
+    backlog: usize,
     replicas: usize,
     other_clients: usize,
     indexes: usize,
@@ -50,17 +51,19 @@ impl Survey {
             resident: memory::resident_bytes(),
             peak: engine.stats.peak_bytes.max(used),
             startup: engine.stats.startup_bytes,
+            backlog: engine.backlog_bytes(),
             replicas: clients(true),
             other_clients: clients(false),
             indexes: tables()
                 .map(|table| table.index_bytes(Among::All) + table.index_bytes(Among::Expiring))
                 .sum(),
-            keys: tables().map(|table| table.len(Among::All)).sum(),
+            keys: engine.keyspace.key_count(Among::All),
         }
     }
 
     fn overhead(&self) -> usize {
-        (self.startup + self.replicas + self.other_clients + self.indexes).min(self.used)
+        let buffers = self.backlog + self.replicas + self.other_clients;
+        (self.startup + buffers + self.indexes).min(self.used)
     }
 
     fn dataset(&self) -> usize {
@@ -108,13 +111,15 @@ pub fn report(engine: &Engine, report: &mut Report) {
     if let Some(bytes) = system_bytes() {
         report.bytes("total_system_memory", bytes);
     }
+    engine.report_scripts(report);
     report.bytes("maxmemory", engine.config.maxmemory);
     report.field("maxmemory_policy", policy.escape_ascii());
     let fragmentation = ratio(survey.resident, survey.used);
     report.field("mem_fragmentation_ratio", format_args!("{fragmentation:.2}"));
     report.field("mem_fragmentation_bytes", survey.fragmentation());
     report.field("mem_not_counted_for_evict", engine.bytes_held_for_replicas());
-    report.field("mem_replication_backlog", engine.backlog_bytes());
+    report.field("mem_replication_backlog", survey.backlog);
+    report.field("mem_total_replication_buffers", survey.backlog + survey.replicas);
     report.field("mem_clients_slaves", survey.replicas);
     report.field("mem_clients_normal", survey.other_clients);
     report.field("mem_allocator", "mimalloc");
@@ -138,6 +143,7 @@ fn stats(engine: &mut Engine, id: ClientId, _: Args) -> Result {
         ("peak.allocated", survey.peak),
         ("total.allocated", survey.used),
         ("startup.allocated", survey.startup),
+        ("replication.backlog", survey.backlog),
         ("clients.slaves", survey.replicas),
         ("clients.normal", survey.other_clients),
         ("overhead.total", survey.overhead()),

@@ -32,7 +32,7 @@ impl Engine {
 
     /// Call it when a client's buffers may have grown.
     #[inline]
-    pub(in crate::engine) fn weigh_client(&mut self, id: ClientId) {
+    pub fn weigh_client(&mut self, id: ClientId) {
         if self.ops.crowding.limit_bytes != 0 {
             self.set_weight(id, self.clients[id].weight_bytes());
             if self.ops.crowding.total_bytes > self.ops.crowding.limit_bytes {

@@ -80,15 +80,22 @@ impl Engine {
         &mut self,
         id: ClientId,
         row: Option<&Row>,
-        _words: &[&[u8]],
+        words: &[&[u8]],
     ) -> bool {
-        self.writes_are_paused() && row.is_some_and(|row| self.hold(id, row))
+        self.writes_are_paused() && row.is_some_and(|row| self.hold(id, row, words))
+    }
+
+    fn may_have_effects(&self, row: &Row, words: &[&[u8]]) -> bool {
+        row.is(Flags::WRITE | Flags::MAY_REPLICATE) && !self.scripts.declares_no_writes(row, words)
     }
 
     #[cold]
-    fn hold(&mut self, id: ClientId, row: &Row) -> bool {
-        let writes =
-            self.flags_with_queued(id, row).intersects(Flags::WRITE | Flags::MAY_REPLICATE);
+    fn hold(&mut self, id: ClientId, row: &Row, words: &[&[u8]]) -> bool {
+        let mut writes = self.may_have_effects(row, words);
+        if row.spec.name == "exec" {
+            let transaction = &self.clients[id].transaction;
+            transaction.for_each_queued(|row, words| writes |= self.may_have_effects(row, words));
+        }
         let (pause, state) = (&mut self.ops.pause, &mut self.clients[id].state);
         let is_held = (writes || pause.scope == Scope::All) && !state.contains(State::REPLICA);
         if is_held {

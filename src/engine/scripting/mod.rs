@@ -17,6 +17,7 @@ mod sandbox;
 mod stdlib;
 
 use super::admin::Report;
+use super::registry::Row;
 use super::{Command, Engine};
 use crate::commands::{Error, Flags, KeyUse, Keys, Result};
 
@@ -42,6 +43,19 @@ pub struct Scripts {
     run: run::Run,
 
     loading: Option<libraries::Loading>,
+}
+
+impl Scripts {
+    /// Whether this command runs a script or function that has the flag `no-writes`.
+    pub fn declares_no_writes(&self, row: &Row, words: &[&[u8]]) -> bool {
+        let declared = match row.spec.name {
+            "eval" => flags::of_script(words[1]).ok().and_then(|(declared, _)| declared),
+            "evalsha" => self.cache.with_digest(words[1]).and_then(|script| script.routine.flags),
+            "fcall" => self.libraries.function(words[1]).and_then(|it| it.routine.flags),
+            _ => None,
+        };
+        declared.is_some_and(|declared| declared.contains(flags::ScriptFlags::NO_WRITES))
+    }
 }
 
 /// Splits what follows the number of keys into keys and other arguments.

@@ -47,6 +47,21 @@ impl Tally {
 }
 
 #[derive(Default)]
+pub struct Traffic {
+    pub bytes: u64,
+    /// The part that came from a primary or went to a replica.
+    pub replication_bytes: u64,
+}
+
+impl Traffic {
+    #[inline]
+    pub fn add(&mut self, bytes: usize, is_replication: bool) {
+        self.bytes += bytes as u64;
+        self.replication_bytes += if is_replication { bytes as u64 } else { 0 };
+    }
+}
+
+#[derive(Default)]
 pub struct Counts {
     pub connections: u64,
     pub rejected_connections: u64,
@@ -55,8 +70,8 @@ pub struct Counts {
     pub full_syncs: u64,
     pub partial_syncs: u64,
     pub refused_partial_syncs: u64,
-    pub input_bytes: u64,
-    pub output_bytes: u64,
+    pub input: Traffic,
+    pub output: Traffic,
     pub reads: u64,
     pub writes: u64,
     pub errors: u64,
@@ -87,7 +102,7 @@ pub struct Stats {
     clients_numbered: u64,
     turn_started_ticks: Option<u64>,
     /// The time, with the totals until then of what [`Stats::rates`] gives.
-    samples: VecDeque<(i64, [u64; 5])>,
+    samples: VecDeque<(i64, [u64; 7])>,
 }
 
 /// Forty hexadecimal digits that name a run or a history.
@@ -163,15 +178,24 @@ impl Stats {
     pub fn sample(&mut self, now_ms: i64, used_bytes: usize) {
         self.peak_bytes = self.peak_bytes.max(used_bytes);
         self.samples.truncate(RATE_SAMPLES);
-        let Counts { input_bytes, output_bytes, ref turns, .. } = self.counts;
-        let totals = [self.calls(), input_bytes, output_bytes, turns.count, turns.nanos];
+        let Counts { input, output, turns, .. } = &self.counts;
+        let totals = [
+            self.calls(),
+            input.bytes,
+            output.bytes,
+            input.replication_bytes,
+            output.replication_bytes,
+            turns.count,
+            turns.nanos,
+        ];
         self.samples.push_front((now_ms, totals));
     }
 
-    /// Commands, bytes in, bytes out, turns and nanoseconds of turns: each a second, lately.
-    pub fn rates(&self) -> [f64; 5] {
+    /// Each second, lately: commands, bytes in and out, the same for replication alone, turns, and
+    /// nanoseconds of turns.
+    pub fn rates(&self) -> [f64; 7] {
         let Some((new, old)) = self.samples.front().zip(self.samples.back()) else {
-            return [0.0; 5];
+            return [0.0; 7];
         };
         std::array::from_fn(|i| {
             (new.1[i] - old.1[i]) as f64 * 1000.0 / (new.0 - old.0).max(1) as f64

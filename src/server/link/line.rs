@@ -143,7 +143,7 @@ impl<'a> Line<'a> {
         if let LinkProgress::Loading { read_bytes, .. } = self.host.progress()? {
             *read_bytes += count as u64;
         }
-        self.host.engine.stats.counts.input_bytes += count as u64;
+        self.host.engine.stats.counts.input.add(count, true);
         Ok(())
     }
 }
