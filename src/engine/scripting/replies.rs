@@ -259,15 +259,19 @@ impl Writer<'_> {
     }
 
     fn entries(&mut self, stack: &mut Stack, table: At, is_map: bool, depth: usize) -> Step {
-        let len = stack.count_entries(table);
-        if is_map {
-            self.reply.map(len)
-        } else {
-            self.reply.set(len)
-        }
+        let write_header = if is_map { Reply::map } else { Reply::set };
+        let (start, expected, mut len) = (self.reply.len(), stack.count_entries(table), 0);
+        write_header(self.reply, expected);
+        let header = start..self.reply.len();
         stack.for_each(table, |stack, key| {
+            len += 1;
             (key..=key + At::from(is_map)).try_for_each(|at| self.value(stack, at, depth + 1))
-        })
+        })?;
+        // The collector may have taken entries from a weak table meanwhile.
+        if len != expected {
+            self.reply.replace(header, |reply| write_header(reply, len));
+        }
+        Ok(())
     }
 }
 

@@ -94,6 +94,20 @@ impl Stack<'_> {
         }
     }
 
+    /// Lends the string arguments at a position and the next.
+    #[inline]
+    pub fn with_strings<T>(
+        &mut self,
+        at: At,
+        work: impl FnOnce(&mut Self, &[u8], &[u8]) -> Outcome<T>,
+    ) -> Outcome<T> {
+        self.string_argument(at)?;
+        self.string_argument(at + 1)?;
+        self.with_string(at, |stack, first| {
+            stack.with_string(at + 1, |stack, second| work(stack, first, second))
+        })
+    }
+
     /// What Lua's `tostring` gives for a value, or the name of its type if that is an address.
     pub fn text(&self, at: At) -> Vec<u8> {
         let mut text = Vec::new();

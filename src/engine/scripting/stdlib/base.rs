@@ -126,8 +126,10 @@ fn tostring(stack: &mut Stack, _: &mut Engine) -> Outcome {
     }
 }
 
+/// `setpause`, `setstepmul` and `stop` are undone when the script ends.
 fn collectgarbage(stack: &mut Stack, engine: &mut Engine) -> Outcome {
-    let tunes = matches!(stack.get(1), Value::String(option) if option.starts_with(b"s"));
+    let tunes =
+        matches!(stack.get(1), Value::String([b's', b'e', b't', ..] | [b's', b't', b'o', ..]));
     engine.scripts.run.has_tuned_collector |= tunes;
     Err(Raise::Forward)
 }
@@ -155,13 +157,13 @@ fn resume(stack: &mut Stack, engine: &mut Engine, thread: At) -> Outcome<()> {
 /// What the stock one gives is wrapped in turn. Its upvalue is the coroutine.
 fn wrap(stack: &mut Stack, engine: &mut Engine) -> Outcome {
     stack.expect(1, Value::Function)?;
-    stack.push_wrapped();
+    stack.push_upvalues();
     let function = stack.top();
     stack.push_copy(1);
     stack.protected_call(engine, function, false, None).map_err(|_| Raise::Top)?;
     stack.wrap(native(|stack, engine| {
         let arguments = stack.top();
-        stack.push_wrapped();
+        stack.push_upvalues();
         resume(stack, engine, arguments + 1)?;
         stack.truncate(arguments);
         Err(Raise::Forward)

@@ -4,6 +4,7 @@ mod base;
 mod bit;
 pub mod json;
 mod msgpack;
+mod pattern;
 mod random;
 mod redis;
 mod strings;

@@ -146,16 +146,9 @@ fn pack(stack: &mut Stack, format: &[u8]) -> Outcome {
 
 /// The last result is the position after what was read.
 fn unpack(stack: &mut Stack, _: &mut Engine) -> Outcome {
-    stack.string_argument(1)?;
-    stack.string_argument(2)?;
-    let first = stack.optional_integer(3)?.unwrap_or(1);
-    if first < 1 {
-        return Err(Raise::argument(3, "offset must be 1 or greater"));
-    }
-    stack.with_string(1, |stack, format| {
-        stack.with_string(2, |stack, data| {
-            read(stack, Format::new(format), data, first as usize - 1)
-        })
+    stack.with_strings(1, |stack, format, data| match stack.optional_integer(3)?.unwrap_or(1) {
+        ..1 => Err(Raise::argument(3, "offset must be 1 or greater")),
+        first => read(stack, Format::new(format), data, first as usize - 1),
     })
 }
 

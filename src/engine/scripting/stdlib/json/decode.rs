@@ -157,9 +157,7 @@ impl<'a> Decoder<'a> {
         };
         match parsed.filter(|_| is_standard || self.settings.decodes_invalid) {
             Some((number, len)) => (len, Token::Scalar(Value::Number(number))),
-            None if rest[0].is_ascii_digit() || rest[0] == b'-' => {
-                (0, Token::Invalid("invalid number"))
-            }
+            None if !rest[0].is_ascii_alphabetic() => (0, Token::Invalid("invalid number")),
             None => (0, Token::Invalid("invalid token")),
         }
     }
