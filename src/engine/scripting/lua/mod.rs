@@ -21,7 +21,7 @@ use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::rc::Rc;
 
-use mlua::ffi;
+use mlua_sys as ffi;
 
 pub use arguments::number_text;
 pub use native::{Native, Outcome, Raise, native};

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_int};
 
-use mlua::ffi;
+use mlua_sys as ffi;
 
 use super::{At, Stack, Value};
 use crate::engine::scripting::lua::{Host, Native};

@@ -9,7 +9,7 @@ mod tables;
 
 use std::ffi::c_int;
 
-use mlua::ffi::{self as ffi, LUA_REGISTRYINDEX as REGISTRY};
+use mlua_sys::{self as ffi, LUA_REGISTRYINDEX as REGISTRY};
 
 pub use code::Failure;
 

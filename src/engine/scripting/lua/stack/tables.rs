@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use mlua::ffi;
+use mlua_sys as ffi;
 
 use super::{At, MAX_TABLE_ENTRIES, Stack, Value};
 use crate::engine::scripting::lua::Outcome;
