@@ -230,7 +230,7 @@ settings! {
     /// Most input and output that all clients together may have waiting, as a size or a percentage
     /// of `maxmemory`; 0 for no limit. Past it, those with the most are closed.
     maxmemory_clients: Portion = SizeOrPercent, AnyTime, "maxmemory-clients" "0";
-    /// Keys sampled for each eviction.
+    /// Keys sampled for each eviction; twice as many under an LFU policy.
     maxmemory_samples: usize = Integer(1, 64), AnyTime, "maxmemory-samples" "5";
     /// How slowly a key's use counter climbs.
     lfu_log_factor: u32 = Integer(0, INT), AnyTime, "lfu-log-factor" "10";

@@ -3,6 +3,8 @@
 //! Each round samples a few keys and keeps the best candidates in a small pool, so that later
 //! rounds profit from earlier samples.
 
+use smallvec::SmallVec;
+
 use super::Keyspace;
 use super::books::Key;
 use super::table::{Among, Entry};
@@ -33,8 +35,13 @@ impl Keyspace {
         if total == 0 {
             return false;
         }
+        let samples = match victim {
+            Victim::Random => 1,
+            // Most counters are alike, so it takes more samples to come upon a low one.
+            Victim::LeastFrequent => samples * 2,
+            Victim::LeastRecent | Victim::SoonestToExpire => samples,
+        };
         loop {
-            let samples = if victim == Victim::Random { 1 } else { samples };
             self.sample(among, victim, total, samples, rng);
             while let Some(Candidate { rank, db, key }) = self.pool.0.pop() {
                 // A candidate that has been used or changed since it was sampled loses its place.
@@ -43,6 +50,7 @@ impl Keyspace {
                         && self.rank(entry, victim) >= rank
                 });
                 if still_due {
+                    self.books.usage.note_eviction(&key, total);
                     self.in_db(db, |keyspace| {
                         let mut slot = keyspace.open(&key);
                         if slot.exists() {
@@ -67,8 +75,9 @@ impl Keyspace {
         let mut nth = rng.usize(..total);
         let holds_nth = |len: usize| nth.checked_sub(len).map(|beyond| nth = beyond).is_none();
         let db = self.dbs.iter().map(|db| db.table.len(among)).position(holds_nth).unwrap_or(0);
-        for _ in 0..samples {
-            let Some(entry) = self.dbs[db].table.random(among, rng) else { return };
+        // All are chosen before any is read, so that their cache misses overlap.
+        let chosen = (0..samples).filter_map(|_| self.dbs[db].table.random(among, rng));
+        for entry in chosen.map(Entry::prefetched).collect::<SmallVec<[Entry; 16]>>() {
             let rank = self.rank(entry, victim);
             let pool = &mut self.pool.0;
             let at = pool.partition_point(|candidate| candidate.rank < rank);

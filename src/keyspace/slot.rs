@@ -124,7 +124,9 @@ impl<'a> Slot<'a> {
             Expiry::Keep => self.deadline_ms(),
             Expiry::AtMs(deadline_ms) => Some(deadline_ms),
         };
-        let usage = self.entry().map_or_else(|| self.books.usage.of_new_key(), Entry::usage);
+        let usage = self
+            .entry()
+            .map_or_else(|| self.books.usage.of_new_key(self.place.key()), Entry::usage);
         let old = self.place.put(content, deadline_ms, usage);
         self.field_deadlines.forget(self.place.key(), &old);
         self.books.reaper.discard(old);

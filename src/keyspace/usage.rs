@@ -5,6 +5,7 @@
 //! climbs with the logarithm of the number of uses and falls while the key is idle.
 
 use crate::config::{Config, Victim};
+use crate::types::index;
 
 const TICKS_MASK: u32 = (1 << 28) - 1;
 const MINUTES_MASK: u32 = TICKS_MASK >> 8;
@@ -19,12 +20,24 @@ pub struct Usage {
     decay_minutes: u32,
     now_ticks: u32,
     now_minutes: u32,
+    /// Under LFU, a tag for each key that was evicted lately, at the place that its hash gives.
+    /// A key that comes back has then been wanted twice, and starts one count ahead.
+    evicted: Vec<u8>,
+}
+
+/// A key's place in [`Usage::evicted`] before it is wrapped round, and its tag, which is never 0.
+fn trace_of(key: &[u8]) -> (usize, u8) {
+    let hash = index::hash(key);
+    ((hash >> 8) as usize, (hash as u8).max(1))
 }
 
 impl Usage {
     pub fn configure(&mut self, config: &Config) {
         self.counts_uses = config.maxmemory_policy.victim() == Some(Victim::LeastFrequent);
         (self.log_factor, self.decay_minutes) = (config.lfu_log_factor, config.lfu_decay_time);
+        if !self.counts_uses {
+            self.evicted = Vec::new();
+        }
     }
 
     #[inline]
@@ -34,8 +47,27 @@ impl Usage {
     }
 
     #[inline]
-    pub fn of_new_key(&self) -> u32 {
-        if self.counts_uses { self.with_count(NEW_KEY_COUNT) } else { self.now_ticks }
+    pub fn of_new_key(&self, key: &[u8]) -> u32 {
+        if self.counts_uses { self.first_count(key) } else { self.now_ticks }
+    }
+
+    #[inline(never)]
+    fn first_count(&self, key: &[u8]) -> u32 {
+        let (place, tag) = trace_of(key);
+        let is_back =
+            place.checked_rem(self.evicted.len()).is_some_and(|at| self.evicted[at] == tag);
+        self.with_count(NEW_KEY_COUNT + u8::from(is_back))
+    }
+
+    /// Notes the eviction of one out of `keys` keys, of which there is at least one.
+    pub fn note_eviction(&mut self, key: &[u8], keys: usize) {
+        if self.counts_uses {
+            if !(keys.div_ceil(2)..=keys * 2).contains(&self.evicted.len()) {
+                self.evicted = vec![0; keys];
+            }
+            let ((place, tag), len) = (trace_of(key), self.evicted.len());
+            self.evicted[place % len] = tag;
+        }
     }
 
     #[inline]

@@ -117,7 +117,7 @@ fn hit_rate(client: &mut Client, value_len: usize) -> f64 {
 #[ignore = "needs Redis"]
 fn a_zipf_workload_hits_as_often_as_in_redis() {
     for policy in ["allkeys-lru", "allkeys-lfu"] {
-        for (value_len, limit) in [(100, 4 << 20), (1000, 8 << 20)] {
+        for (value_len, limit) in [(100, 4 << 20), (4100, 32 << 20)] {
             let [ours, theirs] = [Program::Tessera, Program::Redis]
                 .map(|program| hit_rate(&mut limited(program, policy, limit).client(), value_len));
             let result = format!("{policy}, {value_len} bytes: {ours:.4} against {theirs:.4}");

@@ -67,6 +67,16 @@ fn the_keys_that_a_policy_values_survive() {
 }
 
 #[test]
+fn under_lfu_a_key_that_returns_after_eviction_starts_ahead() {
+    let server = Server::with("--maxmemory-policy allkeys-lfu --lfu-decay-time 0");
+    let mut c = server.client();
+    c.pipeline(["SET k v", "CONFIG SET maxmemory 1", "PING", "CONFIG SET maxmemory 0"]);
+    c.check("DBSIZE", "0");
+    c.ok("SET k v");
+    c.check("OBJECT FREQ k", "6");
+}
+
+#[test]
 fn a_lowered_limit_is_reached_without_further_commands() {
     let (_server, mut c, limit) = limited("allkeys-random");
     write(&mut c, "k", 800, "");
