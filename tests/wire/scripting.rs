@@ -161,6 +161,7 @@ fn the_cache_keeps_loaded_scripts_and_the_latest_others() {
         c.pipeline((0..100).map(|n| cmd!["EVAL", format!("return {round}{n}"), 0]));
         c.check(cmd!["EVALSHA", &used, 0], "'used'");
     }
+    assert_eq!([c.info("number_of_cached_scripts"), c.info("evicted_scripts")], ["501", "102"]);
     let oldest = c.ok(cmd!["EVAL", "return redis.sha1hex('return 00')", 0]).text();
     assert!(c.run(cmd!["EVALSHA", oldest, 0]).to_string().contains("NOSCRIPT"));
 

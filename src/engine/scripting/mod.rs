@@ -71,7 +71,7 @@ fn split_keys<'a>(count: i64, words: &'a [&'a [u8]]) -> Result<[&'a [&'a [u8]]; 
 
 impl Engine {
     /// For INFO's memory section.
-    pub fn report_scripts(&self, report: &mut Report) {
+    pub(super) fn report_scripts(&self, report: &mut Report) {
         let Scripts { cache, libraries, .. } = &self.scripts;
         let (scripts_vm, functions_vm) = (cache.interpreter_bytes(), libraries.interpreter_bytes());
         report.bytes("used_memory_lua", scripts_vm);
@@ -87,7 +87,7 @@ impl Engine {
     }
 
     /// For INFO's stats section.
-    pub fn evicted_scripts(&self) -> u64 {
+    pub(super) fn evicted_scripts(&self) -> u64 {
         self.scripts.cache.evicted
     }
 }
