@@ -82,6 +82,8 @@ impl Setting {
                 let words = crate::base::words::split(only).ok_or("unbalanced quotes")?;
                 (self.apply)(config, &words)
             }
+            // As in Redis, a bare `save` drops the default rules and adds none.
+            [] if self.shape == Shape::Growing => Ok(()),
             [_] => (self.apply)(config, words),
             [_, _, ..] if self.shape != Shape::Word => (self.apply)(config, words),
             _ => Err(WRONG_COUNT.into()),

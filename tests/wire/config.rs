@@ -106,6 +106,13 @@ fn a_file_means_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn a_bare_save_drops_only_the_default_rules() {
+    for (text, rules) in [("save", "save="), ("save 9 1\nsave", "save=9 1")] {
+        assert_eq!(changes(&Conf::new(text).load(&[]).unwrap()), [rules]);
+    }
+}
+
+#[test]
 fn flags_come_after_the_file() {
     let conf = Conf::new("hz 7\nsave 9 1\ntimeout 3");
     let with = |flags| changes(&conf.load(flags).unwrap()).join(", ");
