@@ -17,7 +17,7 @@ pub fn plant(seeds: impl FnOnce() -> Vec<Vec<u8>>) {
 
 /// The contents of the files under a folder of `tests` whose names end in `ending`.
 pub fn files(folder: impl AsRef<Path>, ending: &str) -> Vec<Vec<u8>> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder);
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests").join(folder);
     let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|e| e.unwrap().path()).collect();
     paths.sort();
     let contents = |path: PathBuf| match path.to_string_lossy().ends_with(ending) {

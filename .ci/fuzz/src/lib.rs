@@ -1,4 +1,4 @@
-//! What the fuzz targets share. `tests/fuzz/run` builds and runs them.
+//! What the fuzz targets share. `.ci/fuzz/run` builds and runs them.
 
 pub mod allocator;
 pub mod grammar;
@@ -7,9 +7,9 @@ pub mod seeds;
 mod session;
 
 #[allow(dead_code, reason = "the tests use more of it")]
-#[path = "../../support/reply.rs"]
+#[path = "../../../tests/support/reply.rs"]
 mod reply;
-#[path = "../../support/text.rs"]
+#[path = "../../../tests/support/text.rs"]
 mod text;
 
 pub use reply::Reply;
