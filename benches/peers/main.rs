@@ -18,6 +18,7 @@ mod report;
 mod results;
 mod scanner;
 mod session;
+mod soak;
 mod sweep;
 mod workload;
 mod workloads;
@@ -42,7 +43,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const CHECKS: &str = "\
 Checks, which run in place of the default rows:
   sweep   Every data command on a small and a large value, worst first
-  growth  Time and memory at ten times the size, idle cost and fairness";
+  growth  Time and memory at ten times the size, idle cost and fairness
+  soak    Mixed load on a primary and a replica for --seconds [default: 1200]";
 
 fn options() -> ArgMatches {
     clap::Command::new("peers")
@@ -59,7 +61,7 @@ fn options() -> ArgMatches {
             arg!(--runs <N> "Runs of each row")
                 .value_parser(value_parser!(u8).range(3..))
                 .default_value("3"),
-            arg!(--seconds <S> "The length of a run [default: 0.15, or 0.06 in the sweep]")
+            arg!(--seconds <S> "The length of a run [default: 0.1, or 0.05 in the sweep]")
                 .value_parser(value_parser!(f64)),
             arg!(--publish "Then update docs/performance.md with the latest figures of every row")
                 .conflicts_with_all(["quick", "alone"]),
@@ -73,9 +75,13 @@ fn main() -> Result<ExitCode> {
     let words = |option| options.get_many::<String>(option).unwrap_or_default().map(String::as_str);
     let (names, skipped): (Vec<_>, Vec<_>) = (words("NAME").collect(), words("skip").collect());
     let (part, names, seconds): (Box<dyn Part>, _, _) = match &names[..] {
-        ["sweep", names @ ..] => (Box::new(sweep::Sweep::new()), names, 0.06),
+        ["soak"] => {
+            let seconds = options.get_one("seconds").copied().unwrap_or(1200.0);
+            return soak::run(Duration::try_from_secs_f64(seconds)?).map(|()| ExitCode::SUCCESS);
+        }
+        ["sweep", names @ ..] => (Box::new(sweep::Sweep::new()), names, 0.05),
         ["growth", names @ ..] => (Box::new(growth::Growth), names, 0.3),
-        names => (Box::new(measure::Workloads(workloads::all())), names, 0.15),
+        names => (Box::new(measure::Workloads(workloads::all())), names, 0.1),
     };
     let has_any = |id: &str, names: &[&str]| names.iter().any(|name| id.contains(name));
     let mut rows = part.rows();
