@@ -23,8 +23,10 @@ const MOST_MEMORY_GROWTH: f64 = 1.3;
 const IDLE_TIME: Duration = Duration::from_secs(3);
 const RELEASE_TIME: Duration = Duration::from_secs(5);
 const MOST_KEPT: f64 = 0.1;
+/// A few huge pages, which any data at all may leave behind.
+const SLACK_BYTES: f64 = 12e6;
 
-const BITS_PER_BITMAP: usize = 4000;
+const BITS_PER_BITMAP: usize = 10_000;
 
 type Operation = fn(&mut Rng, usize) -> Command;
 
@@ -160,20 +162,31 @@ impl Subject {
                 figure(self.id, &title, unit, vec![usual, tenfold], Target::Growth(most))
             });
         let mut figures: Vec<_> = compared.collect();
-        let mut add = |title, value, bound| {
-            figures.push(figure(self.id, title, Unit::Fraction, vec![value], Target::Under(bound)));
+        let mut add = |title: &str, unit, value, target| {
+            figures.push(figure(self.id, title, unit, vec![value], target));
         };
-        add("Use of a core with 100 idle clients", idle_share(&server), 0.005);
-        add("Memory kept after a mass delete", self.kept_share(method, &server, items)?, MOST_KEPT);
+        let empty_bytes = method.start(Program::Tessera, "", "")?.resident_bytes();
+        let held = || server.resident_bytes().saturating_sub(empty_bytes) as f64;
+        let full = held();
+        let title = format!("Resident memory, for each {}", self.item);
+        add(&title, Unit::Bytes, full / items as f64, Target::None);
+        let idle = idle_share(&server);
+        add("Use of a core with 100 idle clients", Unit::Fraction, idle, Target::Under(0.005));
+        Load::fill(&server, &|load| (self.delete)(load, items))?;
+        std::thread::sleep(RELEASE_TIME);
+        let most = Target::Under(SLACK_BYTES.max(full * MOST_KEPT));
+        add("Resident memory kept 5 s after a mass delete", Unit::Bytes, held(), most);
         Ok(figures)
     }
 
     /// Gives the server too, as it is after a restart.
     fn costs(&self, method: &Method, items: usize) -> Result<(Costs, Server)> {
         let mut server = method.start(Program::Tessera, "", "")?;
-        let empty_bytes = server.resident_bytes();
+        // The smaller sizes are too few huge pages for resident memory to tell.
+        let used = |server: &Server| server.client().info("used_memory").parse::<f64>();
+        let empty_bytes = used(&server)?;
         Load::fill(&server, &|load| (self.fill)(load, items))?;
-        let bytes = server.resident_bytes().saturating_sub(empty_bytes) as f64;
+        let bytes = used(&server)? - empty_bytes;
         let mut costs = Costs::new();
         for &(title, operation) in self.operations {
             let time = time_operation(method, &server, |rng| operation(rng, items))?;
@@ -192,7 +205,7 @@ impl Subject {
         let restart = seconds(|| Ok(server.restart_with(flags)?))?;
         check(&server)?;
         let totals = [
-            ("Memory", Unit::Bytes, bytes),
+            ("Allocated memory", Unit::Bytes, bytes),
             (if self.is_saved_in_log { "Rewriting the log" } else { "SAVE" }, Unit::Seconds, save),
             ("A restart", Unit::Seconds, restart),
             ("A full sync", Unit::Seconds, sync),
@@ -211,16 +224,6 @@ impl Subject {
             is_done("aof_rewrite_scheduled") && is_done("aof_rewrite_in_progress")
         });
         Ok(())
-    }
-
-    /// The share of the data's memory that is still resident a few seconds after it is deleted.
-    fn kept_share(&self, method: &Method, server: &Server, items: usize) -> Result<f64> {
-        let empty_bytes = method.start(Program::Tessera, "", "")?.resident_bytes();
-        let held = || server.resident_bytes().saturating_sub(empty_bytes) as f64;
-        let before = held();
-        Load::fill(server, &|load| (self.delete)(load, items))?;
-        std::thread::sleep(RELEASE_TIME);
-        Ok(held() / before)
     }
 }
 

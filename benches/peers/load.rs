@@ -9,7 +9,8 @@ use crate::support::{Client, Command, PATIENCE, Server};
 use crate::workload::Operation;
 
 /// Operations rendered at a time, which bounds the client's memory.
-const CHUNK: usize = 64 * PIPELINE;
+const CHUNK: usize = 4096;
+/// Where pauses or memory are measured. Otherwise a whole chunk goes at once, which is quicker.
 const PIPELINE: usize = 64;
 
 pub type Loader = Box<dyn Fn(&mut Load)>;
@@ -19,6 +20,7 @@ pub struct Load {
     rng: Rng,
     driver: Driver,
     client: Client,
+    pipeline: usize,
     /// The longest that another client has waited.
     outcome: Result<Duration>,
     /// What has been sent, if that is wanted.
@@ -32,7 +34,11 @@ impl Load {
 
     /// Fills `server`, and gives the requests, which are quicker to send again than to render.
     pub fn record(server: &Server, loader: &Loader) -> Result<Vec<Script>> {
-        let load = Self { recording: Some(Vec::new()), ..Self::new(server, &[Role::Worker])? };
+        let load = Self {
+            recording: Some(Vec::new()),
+            pipeline: PIPELINE,
+            ..Self::new(server, &[Role::Worker])?
+        };
         let Self { outcome, recording, .. } = load.apply(loader);
         outcome.map(|_| recording.unwrap_or_default())
     }
@@ -45,7 +51,8 @@ impl Load {
     fn new(server: &Server, roles: &[Role]) -> Result<Self> {
         let driver = Driver::new(roles.iter().map(|&role| (role, server.client())))?;
         let (rng, outcome) = (Rng::with_seed(0), Ok(Duration::ZERO));
-        Ok(Self { rng, driver, client: server.client(), outcome, recording: None })
+        let pipeline = if roles.contains(&Role::Bystander) { PIPELINE } else { CHUNK };
+        Ok(Self { rng, driver, pipeline, client: server.client(), outcome, recording: None })
     }
 
     fn apply(mut self, loader: &dyn Fn(&mut Load)) -> Self {
@@ -65,7 +72,7 @@ impl Load {
             self.step(|load| {
                 let indexes = start..count.min(start + CHUNK);
                 let operations = indexes.map(|index| operation(&mut load.rng, index).commands());
-                let script = Script::render(operations, PIPELINE);
+                let script = Script::render(operations, load.pipeline);
                 let outcome = load.driver.run(&script, Duration::MAX)?;
                 if let Some(recording) = &mut load.recording {
                     recording.push(script);

@@ -143,7 +143,7 @@ impl<'a> Bench<'a> {
         };
         // A high percentile needs many requests, and thousands of connections many turns each.
         let is_long = traffic.shows_percentiles || traffic.connections > 1000;
-        let run_time = self.method.run_time * if is_long { 3 } else { 1 };
+        let run_time = self.method.run_time * if is_long { 4 } else { 1 };
         let outcomes = match (&traffic.fixed_run, traffic.pace) {
             (Some(run), _) => race.fixed(run),
             (None, Some(per_second)) => race.paced(per_second, 2 * run_time),

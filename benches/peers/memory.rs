@@ -4,13 +4,15 @@
 //! once, and it fills the huge pages that an empty server already holds. Later copies go into
 //! databases of their own until they outweigh the part of a huge page that may lie unused.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::driver::{Driver, Result, Role, Script};
 use crate::support::{Program, Server, cmd};
 
 /// Every server has this many databases beside the first.
 const MOST_COPIES: usize = 15;
+/// More copies make a figure more exact, so they are added for this long in any case.
+const LEAST_TIME: Duration = Duration::from_millis(300);
 /// Time for a server to finish rehashing and freeing.
 const SETTLE: Duration = Duration::from_millis(400);
 
@@ -51,7 +53,10 @@ pub fn weigh(scales: &mut [Vec<Scale>], scripts: &[Script]) -> Result<()> {
     std::thread::sleep(SETTLE);
     for scale in scales.iter_mut().flatten() {
         scale.before = scale.server.resident_bytes();
-        while scale.growth() < scale.enough_bytes && scale.copies < MOST_COPIES {
+        let start = Instant::now();
+        while scale.copies < MOST_COPIES
+            && (scale.growth() < scale.enough_bytes || start.elapsed() < LEAST_TIME)
+        {
             scale.copies += 1;
             scale.add_copy(scripts)?;
         }

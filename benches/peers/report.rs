@@ -16,7 +16,11 @@ const TABLES: [(Table, &str, &str); 6] = [
         "The resident memory that another copy of the data takes. Each peer is run once.",
     ),
     (Table::Pauses, "Pauses", "The longest wait of another client."),
-    (Table::Jobs, "Whole jobs", "Each run starts its own servers."),
+    (
+        Table::Jobs,
+        "Whole jobs",
+        "Each run starts its own servers. With millions of keys, each peer is run once.",
+    ),
     (Table::RedisBenchmark, "redis-benchmark", "This client saturates before a fast server does."),
 ];
 
@@ -33,11 +37,11 @@ pub fn progress_line(columns: &[String], figure: &Figure) -> String {
         _ => figure.id.clone(),
     };
     let target = figure.target_text().unwrap_or_default();
-    progress(&label, values(columns, figure), &format!("{target:18}{}", figure.diagnosis))
+    progress(&label, values(columns, figure), &format!("{target:26} {}", figure.diagnosis))
 }
 
 fn progress(label: &str, cells: impl Iterator<Item = String>, rest: &str) -> String {
-    let cells: String = cells.map(|cell| format!("{cell:>11}")).collect();
+    let cells: String = cells.map(|cell| format!("{cell:>14}")).collect();
     format!("{label:36}{cells}  {}", rest.trim_end())
 }
 

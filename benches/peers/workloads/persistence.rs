@@ -31,8 +31,8 @@ pub fn datasets() -> Vec<Dataset> {
         logged("everysec", "the log synced every second", 2.5).flags("--appendonly yes --appendfsync everysec"),
         logged("always", "the log synced before each reply", 1.0).flags("--appendonly yes --appendfsync always"),
         Dataset::new(|load| strings(load, OVERWRITTEN_KEYS), [
-            job("persistence/snapshot-memory", "Extra memory during BGSAVE of 3M keys under overwrites", Unit::Bytes, snapshot_memory)
-                .target(4.0),
+            Row::trial("persistence/snapshot-memory", "Extra memory during BGSAVE of 3M keys under overwrites", Unit::Bytes, snapshot_memory)
+                .slow_to_fill().target(4.0),
             pause("keys", "BGSAVE of 3M keys under overwrites", |r| set(r, OVERWRITTEN_KEYS)),
         ]),
         Dataset::new(|load| load.items("GEOADD city", POINTS, |r, i| cmd![place(r), name("p", i)]), [
@@ -96,28 +96,6 @@ fn pause(id: &str, title: &str, write: fn(&mut Rng) -> Command) -> Row {
     })
 }
 
-/// As for other rows that are slow to fill, each peer gets one run.
-fn job(
-    id: &str,
-    title: &str,
-    unit: Unit,
-    measure: impl Fn(&Trial) -> Result<f64> + 'static,
-) -> Row {
-    let of_peers = RefCell::new(Vec::new());
-    Row::trial(id, title, unit, move |trial| {
-        if let Some(&(_, figure)) =
-            of_peers.borrow().iter().find(|(peer, _)| *peer == trial.program)
-        {
-            return Ok(figure);
-        }
-        let figure = measure(trial)?;
-        if trial.program != Program::Tessera {
-            of_peers.borrow_mut().push((trial.program, figure));
-        }
-        Ok(figure)
-    })
-}
-
 fn save_and_load() -> [Row; 2] {
     // Each program is filled once. Between runs it is stopped, and its data waits in its dump.
     let stopped = Rc::new(RefCell::new(Vec::<(Program, Server)>::new()));
@@ -140,7 +118,7 @@ fn save_and_load() -> [Row; 2] {
             stopped.push((trial.program, server));
             Ok(seconds)
         };
-        job(id, title, Unit::Seconds, measure).target(2.0)
+        Row::trial(id, title, Unit::Seconds, measure).slow_to_fill().target(2.0)
     };
     [
         row("persistence/save", "SAVE of 5M mixed keys", true),
