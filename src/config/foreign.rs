@@ -111,9 +111,11 @@ const GROUPS: &[(Stance, &str)] = &[
         "replica-ignore-maxmemory=yes slave-ignore-maxmemory=yes",
     ),
     (
-        Stance::Guard("Tessera has no other way to treat a replicated write that fails"),
-        "propagation-error-behavior=ignore replica-ignore-disk-write-errors=no",
+        Stance::Guard("a replica takes no writes that it cannot keep"),
+        "replica-ignore-disk-write-errors=no",
     ),
+    // The nearest of Redis's values: a replica stops its link, though not its process.
+    (Stance::Cosmetic, "propagation-error-behavior=panic-on-replicas"),
     (Stance::Guard("a primary always expires and evicts keys"), "import-mode=no"),
 ];
 

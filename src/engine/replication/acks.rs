@@ -42,6 +42,8 @@ pub struct Waiters {
     all: BTreeMap<ClientId, Waiter>,
     /// The replicas are to be asked for their offsets.
     must_ask: bool,
+    /// Where the latest such question starts and ends in the stream.
+    question: (u64, u64),
     /// When a wait may end, unless a replica reports sooner.
     next_look_ms: i64,
 }
@@ -58,6 +60,11 @@ impl Waiters {
     /// For a replica that has missed the question.
     pub fn ask_again(&mut self) {
         self.must_ask |= !self.all.is_empty();
+    }
+
+    /// What a replica that is at `offset` reports: its answer leaves the question out.
+    pub fn answer_at(&self, offset: u64) -> u64 {
+        if self.question.1 == offset { self.question.0 } else { offset }
     }
 
     pub fn look_again(&mut self) {
@@ -183,7 +190,10 @@ impl Engine {
             && !self.is_replica()
             && !self.replication.replicas.all.is_empty()
         {
+            self.catch_up();
+            let start = self.replication.history.offset();
             self.tell_replicas(&[b"REPLCONF", b"GETACK", b"*"]);
+            self.replication.acks.question = (start, self.replication.history.offset());
         }
         let now_ms = self.now_ms();
         if self.replication.acks.all.is_empty() {

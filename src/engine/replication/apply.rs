@@ -42,6 +42,7 @@ impl Engine {
         }
         if let Err(error) = self.check_storage(Flags::WRITE) {
             self.lose_link(&String::from_utf8_lossy(error.as_bytes()));
+            self.upstream().retry_ms = self.now_ms() + 1000;
             return false;
         }
         if let Some(name) = words.first()

@@ -83,9 +83,9 @@ impl Engine {
 
     pub(super) fn failover_step(&mut self) -> Option<u64> {
         let failover = self.replication.failover.as_ref().filter(|_| !self.is_replica())?;
-        let offset = self.replication.history.offset();
+        let offset = self.replication.acks.answer_at(self.replication.history.offset());
         let ready = (self.replication.replicas.online())
-            .filter(|replica| replica.applied == Some(offset) && replica.offer.port != 0)
+            .filter(|replica| replica.applied >= Some(offset) && replica.offer.port != 0)
             .map(|replica| self.replica_address(replica))
             .map(|(host, port)| (host.to_owned(), port))
             .find(|address| failover.target.as_ref().is_none_or(|target| target == address));

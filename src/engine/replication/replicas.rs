@@ -246,7 +246,8 @@ impl Engine {
         client.unsent_bytes() > 0
     }
 
-    /// How much of the stream a replica has yet to be sent.
+    /// How much of the stream a replica has yet to be sent. What the backlog would hold anyway
+    /// counts as nothing, or a replica that resumes could be cut off at once, and for ever.
     pub(in crate::engine) fn replica_lag_bytes(&self, id: ClientId) -> usize {
         let replica = self.replication.replicas.all.iter().find(|replica| replica.id == id);
         let Some(replica) = replica.filter(|replica| replica.stage != Stage::Queued) else {
@@ -254,7 +255,8 @@ impl Engine {
         };
         let in_output =
             if replica.stage == Stage::Online { self.clients[id].unsent_bytes() } else { 0 };
-        (self.replication.history.offset() - replica.given) as usize + in_output
+        let lag = (self.replication.history.offset() - replica.given) as usize + in_output;
+        if lag > self.config.repl_backlog_size.saturating_add(WINDOW_BYTES) { lag } else { 0 }
     }
 
     /// Memory that only slow replicas need. Evicting keys for it would make more of it.

@@ -53,7 +53,8 @@ pub struct Upstream {
     /// Why the link is not up.
     pub trouble: Option<String>,
     pub down_since_ms: Option<i64>,
-    retry_ms: i64,
+    /// When the next attempt is due.
+    pub retry_ms: i64,
     /// Attempts in a row that have failed: before a snapshot, and during one.
     failures: [u32; 2],
     pub(super) inflow: super::apply::Inflow,

@@ -4,6 +4,8 @@ mod chaos;
 mod fleets;
 mod tools;
 
+use std::collections::BTreeSet;
+
 use crate::random::{Family, Gen, compare};
 use crate::support::{Client, Command, Launcher, Program, Server, cmd};
 
@@ -17,13 +19,19 @@ struct Workload {
     generator: Gen,
     /// Leaves out the writes that Valkey lacks, or runs differently from Redis.
     suits_valkey: bool,
+    /// The names of the commands that have been run.
+    names: BTreeSet<String>,
 }
 
 impl Workload {
     fn new(families: &[&'static Family]) -> Workload {
         let seed = std::env::var("SEED").map_or(1, |seed| seed.parse().expect("a whole number"));
         println!("SEED={seed}");
-        Workload { generator: Gen::new(seed, families), suits_valkey: false }
+        Workload {
+            generator: Gen::new(seed, families),
+            suits_valkey: false,
+            names: BTreeSet::new(),
+        }
     }
 
     fn commands(&mut self, count: usize) -> Vec<Command> {
@@ -49,9 +57,15 @@ impl Workload {
     }
 
     fn run(&mut self, client: &mut Client, count: usize) {
+        let commands = self.commands(count);
+        self.send(client, &commands);
+    }
+
+    fn send(&mut self, client: &mut Client, commands: &[Command]) {
+        self.names.extend(commands.iter().map(Command::name));
         // Valkey 9.1 can stall in a long pipeline that has a refused command in a transaction.
         let depth = if self.suits_valkey { 1 } else { usize::MAX };
-        self.commands(count).chunks(depth).for_each(|commands| _ = client.pipeline(commands));
+        commands.chunks(depth).for_each(|commands| _ = client.pipeline(commands));
     }
 }
 

@@ -174,6 +174,56 @@ fn a_slow_replica_is_cut_off_and_costs_no_keys() {
 }
 
 #[test]
+fn an_output_limit_below_the_backlog_does_not_prevent_resuming() {
+    let primary = Server::with("--client-output-buffer-limit 'replica 100kb 0 0'");
+    let (replica, relay) = distant_replica_of(&primary, "");
+    relay.cut();
+    fill(&primary, 20, 100_000);
+    relay.open(primary.port());
+    assert_same(&replica, &primary);
+    assert_eq!(primary.syncs(), [1, 1]);
+}
+
+#[test]
+fn a_replica_whose_disk_fails_waits_and_then_resumes() {
+    let primary = Server::start();
+    let replica = replica_of(&primary, "--appendonly yes");
+    let mut client = primary.client();
+    client.check("WAITAOF 0 1 0", "[0, 1]");
+    replica.client().ok("DEBUG FAIL-DISK WRITE");
+    wait_until("it gives up the link", || {
+        client.ok("INCR n");
+        replica.link_info("master_link_error").contains("MISCONF")
+    });
+    replica.client().ok("DEBUG FAIL-DISK NONE");
+    assert_same(&replica, &primary);
+    assert_eq!(primary.syncs()[0], 1);
+}
+
+#[test]
+fn functions_come_with_the_snapshot_and_the_stream_and_outlast_a_busy_script() {
+    let library = |name| {
+        let source = format!(
+            "#!lua name={name}\nredis.register_function{{function_name='{name}', \
+             callback=function() return 7 end, flags={{'no-writes'}}}}"
+        );
+        cmd!["FUNCTION", "LOAD", source]
+    };
+    let primary = Server::start();
+    primary.client().ok(library("early"));
+    let replica = replica_of(&primary, "--busy-reply-threshold 1");
+    let (mut client, mut spinner) = (replica.client(), replica.client());
+    spinner.send(cmd!["EVAL", "while true do end", 0]);
+    wait_until("it is busy", || client.run("PING").is_error());
+    assert_eq!(primary.client().pipeline([library("late"), "WAIT 1 50".into()])[1], "0");
+    client.ok("SCRIPT KILL");
+    assert!(spinner.read().is_error());
+    replica.catch_up_with(&primary);
+    assert_eq!(client.pipeline(["FCALL early 0", "FCALL late 0"]), ["7", "7"]);
+    assert_eq!(primary.syncs(), [1, 0]);
+}
+
+#[test]
 fn a_silent_link_is_dropped_at_both_ends() {
     let primary = Server::start();
     let (replica, relay) = distant_replica_of(&primary, "");
