@@ -5,6 +5,8 @@ use std::pin::{Pin, pin};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
+use redis_protocol::resp2::decode::decode;
+use redis_protocol::resp2::types::OwnedFrame;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
@@ -122,10 +124,11 @@ impl<'a> Line<'a> {
         encode_command(&mut command, words);
         self.send(&command)?;
         let line = self.next_line()?;
-        let text = String::from_utf8_lossy(line[1..].trim_ascii_end()).into_owned();
-        match line[0] {
-            b'+' => Ok(Ok(text)),
-            b'-' => Ok(Err(text)),
+        match b"+-".contains(&line[0]).then(|| decode(&line)) {
+            Some(Ok(Some((OwnedFrame::SimpleString(status), _)))) => {
+                Ok(Ok(String::from_utf8_lossy(&status).into_owned()))
+            }
+            Some(Ok(Some((OwnedFrame::Error(error), _)))) => Ok(Err(error)),
             _ => Err(io::Error::other("its answer is not Redis's protocol")),
         }
     }
