@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::net::UnixDatagram;
 use std::process::Command;
 
-use crate::support::{Client, Launcher, PATIENCE, Program, Server, wait_until};
+use crate::support::{Client, Launcher, PATIENCE, Program, Server, free_port, wait_until};
 
 #[test]
 fn the_logfile_can_be_rotated_and_the_level_changed() {
@@ -87,4 +87,22 @@ fn a_daemon_returns_once_it_is_ready_or_has_failed() {
     let mut daemon = Daemon(Client::connect(port).unwrap());
     let pid = fs::read_to_string(dir.path().join("pid")).unwrap();
     assert_eq!(pid.trim_end(), daemon.0.info("process_id"));
+}
+
+/// Scripts wait for the port and then go, which works with Redis while there is little to load.
+#[test]
+fn a_new_server_serves_its_very_first_client() {
+    let (port, dir) = (free_port(), tempfile::tempdir().unwrap());
+    let mut process = Command::new(Program::Tessera.locate().unwrap())
+        .args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--loglevel", "nothing"])
+        .current_dir(&dir)
+        .spawn()
+        .unwrap();
+    let mut reply = None;
+    while reply.is_none() && process.try_wait().unwrap().is_none() {
+        reply = Client::connect(port).ok().map(|mut client| client.try_run("SET a 1"));
+    }
+    process.kill().unwrap();
+    process.wait().unwrap();
+    assert_eq!(reply.unwrap().unwrap().to_string(), "+OK");
 }

@@ -19,6 +19,7 @@ use crate::types::index;
 
 const READ_BYTES: usize = 256 << 10;
 const TURN: Duration = Duration::from_millis(2);
+const SHORT_LOAD: Duration = Duration::from_secs(5);
 const REPORT_PERIOD: Duration = Duration::from_secs(2);
 
 pub struct Progress {
@@ -85,7 +86,10 @@ impl Engine {
             progress.reported = now;
             tracing::info!("loaded {:.0}% of {} bytes", progress.percent(), progress.total_bytes);
         }
-        if now - progress.served >= TURN {
+        // Scripts take an open port to mean ready, so with little to load, clients just wait.
+        let is_long =
+            progress.total_bytes > READ_BYTES as u64 || now - progress.started > SHORT_LOAD;
+        if is_long && now - progress.served >= TURN {
             progress.served = now;
             self.serve_meanwhile();
         }
