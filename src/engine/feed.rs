@@ -65,6 +65,11 @@ impl Feed {
         &self.bytes[..self.unit_start]
     }
 
+    #[inline]
+    pub fn open_unit_bytes(&self) -> usize {
+        self.bytes.len() - self.unit_start
+    }
+
     pub fn has_open_unit(&self) -> bool {
         self.unit_len > 0
     }

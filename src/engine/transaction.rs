@@ -7,7 +7,7 @@ use super::registry::Row;
 use super::{ANYTIME, ClientId, Command, Engine, State, command};
 use crate::base::short;
 use crate::commands::{Args, Error, Flags, KeyUse, Keys, Result};
-use crate::keyspace::Key;
+use crate::keyspace::{Deadlines, Key};
 use crate::protocol::Words;
 
 const BASE: Flags = ANYTIME.union(Flags::NOSCRIPT);
@@ -231,8 +231,14 @@ fn watch(engine: &mut Engine, id: ClientId, args: Args) -> Result {
         return Err(Error::new("ERR WATCH inside MULTI is not allowed"));
     }
     // Keys that have expired go first, so that their removal is not taken for a change.
+    // Under a script, for which time stands still, they must stay.
+    let rule = engine.keyspace.deadlines();
+    if engine.interrupted && rule == Deadlines::Enforced {
+        engine.keyspace.set_deadlines(Deadlines::Hidden);
+    }
     let existing: Vec<bool> =
         args.rest().iter().map(|key| engine.keyspace.peek(key).is_some()).collect();
+    engine.keyspace.set_deadlines(rule);
     engine.spread_changes();
     let client = &mut engine.clients[id];
     for (key, exists) in args.rest().iter().zip(existing) {

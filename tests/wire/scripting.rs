@@ -132,6 +132,11 @@ fn endless_allocation_gets_an_error_and_its_memory_comes_back() {
         "('x'):rep(1e4):gsub('.', ('%0'):rep(1e4))",
         "load(function() return ('x'):rep(1e3) end)",
         "redis.call('get', 'big')",
+        "cjson.encode(('\\1'):rep(5e5))",
+        // These allocate nothing but what a library function makes for them.
+        "local t for i = 1, 1e5 do local n = redis.status_reply('') n.ok = t t = n end",
+        "local t for i = 1, 1e4 do local n = cjson.new() n.null = t t = n end",
+        "collectgarbage('stop') for i = 1, 1e5 do pcall(string.gmatch, '', '') end",
         &format!("{WIDE} cjson.encode(t)"),
         &format!("{WIDE} cmsgpack.pack(t)"),
     ] {
@@ -146,6 +151,27 @@ fn endless_allocation_gets_an_error_and_its_memory_comes_back() {
                    local function both(...) pcall(fill) coroutine.resume(co, ...) pcall(f, ...) end \
                    pcall(both, unpack(big)) return 1";
     assert_eq!(eval(&mut c, resumes).to_string(), "1");
+}
+
+#[test]
+fn what_a_script_piles_up_outside_the_interpreter_is_limited_too() {
+    const LARGE: &str = "local s = ('x'):rep(1e5)";
+    let mut server = Server::with("--lua-memory-limit 2mb --appendonly yes");
+    let mut c = server.client();
+    let writes = format!("{LARGE} for i = 1, 99 do redis.call('set', 'k', i .. s) end");
+    fails(&mut c, &writes, "writes are larger than lua-memory-limit");
+    c.check("GETRANGE k 0 2", "'21x'");
+
+    let registers = "for i = 1, 99 do redis.register_function{function_name = 'f' .. i, \
+                     description = s, callback = function() end} end";
+    let reply = c.run(cmd!["FUNCTION", "LOAD", format!("#!lua name=x\n{LARGE} {registers}")]);
+    assert!(reply.to_string().contains("not enough memory"), "{reply}");
+
+    eval(&mut c, &format!("{LARGE} redis.log(redis.LOG_WARNING, s, s, s)"));
+    let log = server.log();
+    assert_eq!(log.lines().find_map(|line| line.split_once("script: ")).unwrap().1.len(), 65_536);
+    server.restart();
+    server.client().check("GETRANGE k 0 2", "'21x'");
 }
 
 #[test]
@@ -231,6 +257,7 @@ fn a_script_that_has_written_ends_only_with_the_server_and_leaves_no_trace() {
     wait_until_busy(&mut c);
     assert!(c.run("SCRIPT KILL").to_string().contains("UNKILLABLE"));
     c.send("SHUTDOWN NOSAVE");
+    assert!(runner.try_read().is_err(), "no reply may vouch for a write that is lost");
     assert!(server.wait_for_exit().success());
     server.restart();
     assert_eq!(server.client().ok("KEYS *").texts(), ["before"]);
@@ -249,6 +276,36 @@ fn time_stands_still_and_waiters_see_only_the_end() {
     assert_eq!(eval(&mut c, script).items().iter().map(Reply::int).collect::<Vec<_>>(), [1, 1, 2]);
     assert_eq!(waiter.read().texts(), ["jobs", "last"]);
     c.check("EXISTS k", "0");
+}
+
+#[test]
+fn a_watch_from_outside_takes_no_key_from_a_busy_script() {
+    let server = Server::with("--busy-reply-threshold 5");
+    let (mut runner, mut c) = (server.client(), server.client());
+    // The script starts at the same instant as the SET, and is busy only after the deadline.
+    let script = "while redis.call('exists', 'k') == 1 do end return 'gone'";
+    runner.pipeline([cmd!["MULTI"], cmd!["SET", "k", 1, "PX", 1], cmd!["EVAL", script, 0]]);
+    runner.send("EXEC");
+    wait_until_busy(&mut c);
+    c.ok("WATCH k");
+    assert!(runner.is_silent());
+    c.ok("SCRIPT KILL");
+    assert!(runner.read().items()[1].to_string().contains("killed by user"));
+    c.check("EXISTS k", "0");
+}
+
+#[test]
+fn a_busy_script_outlasts_its_client_and_a_signal_waits_for_it() {
+    let mut server = Server::with("--busy-reply-threshold 5");
+    let (mut runner, mut c) = (server.client(), server.client());
+    runner.send(cmd!["EVAL", "while true do redis.call('ping') end", 0]);
+    wait_until_busy(&mut c);
+    drop(runner);
+    server.signal("TERM");
+    wait_until("the signal is seen", || server.log().contains("received a signal"));
+    assert!(server.client().run("CONFIG SET lua-memory-limit 1mb").to_string().contains("BUSY"));
+    c.ok("SCRIPT KILL");
+    assert!(server.wait_for_exit().success());
 }
 
 #[test]

@@ -135,6 +135,13 @@ impl Engine {
         if run.read_only && row.is(Flags::WRITE | Flags::MAY_REPLICATE) {
             return Err(Error::new("ERR Write commands are not allowed from read-only scripts."));
         }
+        // Effects wait in memory until the script ends, even if each overwrites the last.
+        if self.feed.open_unit_bytes() > self.config.lua_memory_limit
+            && row.is(Flags::WRITE | Flags::MAY_REPLICATE)
+            && !run.is_replayed
+        {
+            return Err(Error::new("ERR the script's writes are larger than lua-memory-limit"));
+        }
         // Once a script has written, refusing it would leave its work half done.
         if run.is_replayed || run.has_written {
             return Ok(());

@@ -30,6 +30,8 @@ pub struct Library {
 pub struct Loading {
     lua: Rc<Lua>,
     library: Library,
+    /// Names and descriptions are copied out of the interpreter, where they may be one string.
+    copied_bytes: usize,
 }
 
 #[derive(Default)]
@@ -160,7 +162,7 @@ impl Engine {
         let (name, code) = flags::of_library(source)?;
         let library =
             Library { name: name.into(), source: source.into(), functions: BTreeMap::new() };
-        self.scripts.loading = Some(Loading { lua: Rc::clone(lua), library });
+        self.scripts.loading = Some(Loading { lua: Rc::clone(lua), library, copied_bytes: 0 });
         self.ticks = self.clock.ticks();
         let ran = self.with_lua(lua, Kind::Load, is_replayed, |engine, stack| {
             if stack.compile(code, c"@user_function").is_err() {
@@ -219,6 +221,8 @@ impl Loading {
         let callback = callback.ok_or_else(|| missing(b"callback"))?;
         flags::check_name(&name)?;
         let key = name.to_ascii_lowercase();
+        self.copied_bytes += name.len() + key.len() + description.as_ref().map_or(0, Vec::len);
+        stack.check_memory(self.copied_bytes, 0).map_err(|_| Error::new(run::NO_MEMORY))?;
         if self.library.functions.contains_key(&key) {
             return Err(Error::new("ERR Function already exists in the library"));
         }

@@ -13,6 +13,8 @@ use crate::engine::registry::Row;
 use crate::engine::{ClientId, Engine, State};
 use crate::protocol::{Protocol, encode_command};
 
+pub const NO_MEMORY: &str = "ERR not enough memory: see lua-memory-limit";
+
 /// How long the code at the top level of a library may take.
 const LOAD_MS: u64 = 500;
 
@@ -154,7 +156,7 @@ pub fn error_text(stack: &mut Stack, failure: Failure, run: &Run) -> (Vec<u8>, b
         Some(Stop::Killed) => "ERR Script killed by user with FUNCTION KILL...",
         Some(Stop::TimedOut) => "ERR FUNCTION LOAD timeout",
         Some(Stop::Shutdown) => "ERR Script stopped because the server is shutting down",
-        None if failure == Failure::Memory => "ERR not enough memory: see lua-memory-limit",
+        None if failure == Failure::Memory => NO_MEMORY,
         None if stack.get(stack.top()) == Value::Table => {
             let unknown = || (b"ERR unknown error".to_vec(), false);
             return replies::error_in(stack, stack.top()).unwrap_or_else(unknown);
@@ -208,12 +210,20 @@ impl Engine {
             let ms = self.script_duration_ms();
             tracing::warn!("a script has run for {ms} ms; other clients are answered BUSY");
         }
+        // The verdict on the caller's request must outlast those on others', for the rest of EXEC.
+        let is_out_of_memory = self.is_out_of_memory;
         self.serve_meanwhile();
+        self.is_out_of_memory = is_out_of_memory;
         self.ticks = self.clock.ticks();
         self.scripts.run.due_ticks = self.ticks + self.clock.ticks_per_ms();
         if self.stopping {
             self.scripts.run.stop = Some(Stop::Shutdown);
             self.abandon_unit();
+            // The other replies of its transaction would vouch for writes that are now lost.
+            let caller = self.scripts.run.caller;
+            if self.clients[caller].state.contains(State::IN_MULTI) {
+                self.kill(caller);
+            }
         }
     }
 

@@ -6,7 +6,7 @@
 //! - Lua code runs only inside [`Stack::protected_call`], where every jump lands.
 //! - No other method of [`Stack`] can raise. They bypass metamethods, scripts can make no
 //!   finalizer, and the allocator refuses memory only to Lua code. Rust code that builds
-//!   something large asks [`Stack::check_memory`] as it goes.
+//!   something large asks [`Stack::check_memory`] as it goes, and none is called past the limit.
 //! - A function written in Rust returns its error. It is raised afterwards, from a frame that
 //!   holds nothing but a pointer and an integer.
 #![allow(unsafe_code)]
@@ -236,7 +236,7 @@ unsafe extern "C-unwind" fn hook(state: *mut ffi::lua_State, _: *mut ffi::lua_De
     // only this frame, which has nothing to drop.
     unsafe {
         let shared = Shared::of(state);
-        if shared.stopped.get() || native::enter(state, shared.watchdog) {
+        if shared.stopped.get() || native::enter(state, shared, shared.watchdog) {
             shared.stopped.set(true);
             shared.limit_bytes.set(0);
             ffi::lua_sethook(state, Some(hook), ffi::LUA_MASKCOUNT, 1);

@@ -55,14 +55,15 @@ enum Exit {
 ///
 /// # Safety
 /// `state` must be in a C function or a hook that has pushed nothing, under a protected call.
+/// `shared` must be its own.
 #[inline(always)]
 pub(super) unsafe fn enter<T>(
     state: *mut ffi::lua_State,
+    shared: &Shared,
     work: impl FnOnce(&mut Stack, &mut Host) -> T,
 ) -> T {
     // SAFETY: such a frame has room for 20 values, and the protected call lent the host.
     unsafe {
-        let shared = Shared::of(state);
         let mut stack = Stack::new(state, shared, ffi::lua_gettop(state)).with_arguments();
         shared.in_lua.set(false);
         let result = work(&mut stack, &mut *shared.host.get());
@@ -104,7 +105,14 @@ unsafe extern "C-unwind" fn trampoline<F: Fn(&mut Stack, &mut Host) -> Outcome +
     // SAFETY: Lua calls this under a protected call. `F` has no bytes, and `native` was shown a
     // value of it. Whatever raises does so from this frame, which has nothing to drop.
     unsafe {
-        let exit = enter(state, |stack, host| {
+        let shared = Shared::of(state);
+        // Rust code is never refused memory, so calls to it alone could pass the limit without
+        // end. This allocation is Lua's own, and raises unless the collector makes room.
+        if shared.used_bytes.get() > shared.limit_bytes.get() {
+            ffi::lua_newuserdata(state, 1);
+            ffi::lua_pop(state, 1);
+        }
+        let exit = enter(state, shared, |stack, host| {
             let outcome = std::mem::zeroed::<F>()(stack, host);
             exit_of(stack, outcome)
         });

@@ -5,7 +5,7 @@ use std::ffi::CString;
 use crate::base::number::parse_i64;
 use crate::base::os;
 use crate::engine::Engine;
-use crate::engine::scripting::lua::{At, Outcome, Raise, Stack, Value, native};
+use crate::engine::scripting::lua::{Outcome, Raise, Stack, Value, native};
 use crate::engine::scripting::run::watchdog;
 use crate::engine::scripting::sandbox::Member::{Function, Wrapper};
 use crate::engine::scripting::sandbox::{self, Members};
@@ -22,10 +22,8 @@ pub const GLOBALS: Members = &[
 
 pub const TABLE: Members = &[("insert", Wrapper(native(sandbox::refuse_view)))];
 
-pub const COROUTINE: Members = &[
-    ("resume", Wrapper(native(|stack, engine| resume(stack, engine, 1).and(Err(Raise::Forward))))),
-    ("wrap", Wrapper(native(wrap))),
-];
+pub const COROUTINE: Members =
+    &[("resume", Wrapper(native(resume))), ("wrap", Wrapper(native(wrap)))];
 
 pub const OS: Members = &[("clock", Function(native(clock)))];
 
@@ -149,9 +147,8 @@ pub fn check_time(stack: &mut Stack, engine: &mut Engine) -> Outcome<()> {
     }
 }
 
-fn resume(stack: &mut Stack, engine: &mut Engine, thread: At) -> Outcome<()> {
-    stack.reserve_in_thread(thread, stack.top());
-    check_time(stack, engine)
+fn resume(stack: &mut Stack, engine: &mut Engine) -> Outcome {
+    check_time(stack, engine).and(Err(Raise::Forward))
 }
 
 /// What the stock one gives is wrapped in turn. Its upvalue is the coroutine.
@@ -161,12 +158,6 @@ fn wrap(stack: &mut Stack, engine: &mut Engine) -> Outcome {
     let function = stack.top();
     stack.push_copy(1);
     stack.protected_call(engine, function, false, None).map_err(|_| Raise::Top)?;
-    stack.wrap(native(|stack, engine| {
-        let arguments = stack.top();
-        stack.push_upvalues();
-        resume(stack, engine, arguments + 1)?;
-        stack.truncate(arguments);
-        Err(Raise::Forward)
-    }));
+    stack.wrap(native(resume));
     Ok(1)
 }

@@ -10,6 +10,9 @@ use crate::engine::scripting::{calls, libraries};
 use crate::engine::{Engine, REDIS_VERSION};
 use crate::protocol::Protocol;
 
+/// One large string can be given to `redis.log` thousands of times over.
+const MAX_LOGGED_BYTES: usize = 64 * 1024;
+
 const fn number(number: u32) -> Member {
     Constant(Value::Number(number as f64))
 }
@@ -100,9 +103,11 @@ fn log(stack: &mut Stack, _: &mut Engine) -> Outcome {
     };
     let message = || {
         let is_text = |&at: &i32| matches!(stack.get(at), Value::String(_) | Value::Number(_));
-        let parts: Vec<_> = (2..=stack.top()).filter(is_text).map(|at| stack.text(at)).collect();
+        let parts = (2..=stack.top()).filter(is_text).map(|at| stack.text(at));
+        let spaced = parts.flat_map(|part| std::iter::once(b' ').chain(part));
+        let text: Vec<u8> = spaced.skip(1).take(MAX_LOGGED_BYTES).collect();
         let mut line = String::new();
-        for c in String::from_utf8_lossy(&parts.join(&b' ')).chars() {
+        for c in String::from_utf8_lossy(&text).chars() {
             if c.is_control() { line.extend(c.escape_default()) } else { line.push(c) }
         }
         line

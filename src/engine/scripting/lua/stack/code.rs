@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_int};
 
 use mlua_sys as ffi;
 
-use super::{At, Stack, Value};
+use super::{At, Stack};
 use crate::engine::scripting::lua::{Host, Native};
 
 /// Lua's lexer counts in an `int`.
@@ -62,15 +62,6 @@ impl Stack<'_> {
         for number in [1, 2] {
             // SAFETY: there is room, and an upvalue that a function lacks reads as nil.
             unsafe { ffi::lua_pushvalue(self.shift(0, 1), ffi::lua_upvalueindex(number)) }
-        }
-    }
-
-    /// Makes room for arguments in a coroutine. If Lua found no memory for that, it would raise
-    /// the error in the coroutine, where nothing catches it.
-    pub fn reserve_in_thread(&mut self, at: At, count: c_int) {
-        if self.get(at) == Value::Thread {
-            // SAFETY: it is a thread, and this takes any count.
-            unsafe { ffi::lua_checkstack(ffi::lua_tothread(self.state, at), count) };
         }
     }
 

@@ -26,7 +26,7 @@ fn cannot(value: Value, reason: &str) -> Raise {
 impl Encoder {
     fn value(&mut self, stack: &mut Stack, at: At, depth: i32) -> Outcome<()> {
         match stack.get(at) {
-            Value::String(bytes) => self.string(bytes),
+            Value::String(bytes) => self.string(stack, bytes)?,
             Value::Number(number) => self.number(number)?,
             Value::Boolean(yes) => self.out.extend(if yes { "true" } else { "false" }.bytes()),
             Value::Absent | Value::Nil | Value::Null => self.out.extend(b"null"),
@@ -36,7 +36,7 @@ impl Encoder {
         stack.check_memory(self.out.len(), 0)
     }
 
-    fn string(&mut self, mut bytes: &[u8]) {
+    fn string(&mut self, stack: &Stack, mut bytes: &[u8]) -> Outcome<()> {
         let is_special = |&byte: &u8| matches!(byte, ..b' ' | b'"' | b'/' | b'\\' | 0x7f);
         self.out.push(b'"');
         while let Some(at) = bytes.iter().position(is_special) {
@@ -46,9 +46,11 @@ impl Encoder {
                 None => self.out.extend(format!("\\u{:04x}", bytes[at]).bytes()),
             }
             bytes = &bytes[at + 1..];
+            stack.check_memory(self.out.len(), 0)?;
         }
         self.out.extend_from_slice(bytes);
         self.out.push(b'"');
+        Ok(())
     }
 
     fn number(&mut self, number: f64) -> Outcome<()> {
@@ -109,7 +111,7 @@ impl Encoder {
         stack.for_each(table, |stack, key| {
             self.out.extend((self.out.len() > start).then_some(b','));
             match stack.get(key) {
-                Value::String(name) => self.string(name),
+                Value::String(name) => self.string(stack, name)?,
                 Value::Number(number) => {
                     self.out.push(b'"');
                     self.number(number)?;
