@@ -26,6 +26,7 @@ impl Engine {
         while self.keyspace.has_changes() {
             let mut changes = std::mem::take(&mut self.changes);
             self.keyspace.take_changes(&mut changes);
+            self.invalidate_databases(&changes);
             changes.drain(..).for_each(|change| self.spread(&change));
             changes.shrink_to(1024);
             self.changes = changes;

@@ -40,8 +40,13 @@ impl Engine {
         if self.is_replica() {
             return 0;
         }
-        let held_bytes = self.bytes_held_for_replicas() + snapshot::held_bytes();
-        self.keyspace.used_bytes().saturating_sub(held_bytes)
+        self.keyspace.used_bytes().saturating_sub(self.uncounted_bytes())
+    }
+
+    /// What is held only until replicas or a snapshot have taken it.
+    #[inline]
+    pub(super) fn uncounted_bytes(&self) -> usize {
+        self.bytes_held_for_replicas() + snapshot::held_bytes()
     }
 
     /// Evicts keys while memory is over the limit, and says whether writes may go on. After a

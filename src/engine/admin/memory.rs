@@ -117,7 +117,7 @@ pub fn report(engine: &Engine, report: &mut Report) {
     let fragmentation = ratio(survey.resident, survey.used);
     report.field("mem_fragmentation_ratio", format_args!("{fragmentation:.2}"));
     report.field("mem_fragmentation_bytes", survey.fragmentation());
-    report.field("mem_not_counted_for_evict", engine.bytes_held_for_replicas());
+    report.field("mem_not_counted_for_evict", engine.uncounted_bytes());
     report.field("mem_replication_backlog", survey.backlog);
     report.field("mem_total_replication_buffers", survey.backlog + survey.replicas);
     report.field("mem_clients_slaves", survey.replicas);

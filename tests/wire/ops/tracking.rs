@@ -42,6 +42,7 @@ fn a_reader_is_told_once_of_each_change() {
         ("GET s", "EVAL 'redis.call(\"DEL\", \"s\")' 0", "s"),
         ("INCR own", "INCR own", ""),
         ("GET a", "FLUSHALL", "*"),
+        ("GET a", "FLUSHDB", "*"),
         ("PING", "SET a 1", ""),
         ("GET a", "SWAPDB 0 1", "*"),
     ] {
@@ -49,6 +50,16 @@ fn a_reader_is_told_once_of_each_change() {
         writer.ok(write);
         assert_eq!(told(&mut cache), expected, "{read}, then {write}");
     }
+}
+
+#[test]
+fn a_full_sync_invalidates_what_an_empty_replica_lacked() {
+    let (primary, (replica, _, mut cache)) = (Server::start(), caching(""));
+    primary.client().ok("SET k v");
+    assert!(cache.ok("GET k").is_nil());
+    replica.follow(primary.port());
+    replica.catch_up_with(&primary);
+    assert_eq!(told(&mut cache), "*");
 }
 
 #[test]

@@ -72,8 +72,6 @@ pub struct Tracker {
     clients: BTreeSet<ClientId>,
     readers: readers::Readers,
     prefixes: prefixes::Prefixes,
-    /// The keyspace's count of writes at the latest flush, so that FLUSHALL is told only once.
-    flushed_at_writes: u64,
 }
 
 impl Tracker {
@@ -148,7 +146,7 @@ impl Engine {
         excess > most
     }
 
-    /// Tells caching clients of a change.
+    /// Tells caching clients of a change to one key.
     #[inline]
     pub(in crate::engine) fn invalidate(&mut self, change: &Change) {
         if !self.is_tracking() {
@@ -157,19 +155,19 @@ impl Engine {
         let writer = match change.what {
             What::Written => self.current,
             What::Removed | What::FieldsExpired(_) => None,
-            What::Flushed | What::Swapped => return self.invalidate_all(),
-            What::WrittenQuietly | What::Announced => return,
+            What::Flushed | What::Swapped | What::WrittenQuietly | What::Announced => return,
         };
         self.ops.tracker.prefixes.note(&change.key, writer);
         self.tell_readers(&change.key, writer);
     }
 
-    #[cold]
-    fn invalidate_all(&mut self) {
-        let (tracker, writes) = (&mut self.ops.tracker, self.keyspace.writes());
-        if std::mem::replace(&mut tracker.flushed_at_writes, writes) != writes {
-            tracker.readers = readers::Readers::default();
-            tracker.clients.clone().into_iter().for_each(|id| self.tell(id, None));
+    /// Tells them once to drop everything, however many databases these changes have replaced.
+    #[inline]
+    pub(in crate::engine) fn invalidate_databases(&mut self, changes: &[Change]) {
+        let is_whole = |change: &Change| matches!(change.what, What::Flushed | What::Swapped);
+        if self.is_tracking() && changes.iter().any(is_whole) {
+            self.ops.tracker.readers = readers::Readers::default();
+            self.ops.tracker.clients.clone().into_iter().for_each(|id| self.tell(id, None));
         }
     }
 
