@@ -168,7 +168,7 @@ impl Subject {
         let empty_bytes = method.start(Program::Tessera, "", "")?.resident_bytes();
         let held = || server.resident_bytes().saturating_sub(empty_bytes) as f64;
         let full = held();
-        let title = format!("Resident memory, for each {}", self.item);
+        let title = format!("Resident memory after the restart, for each {}", self.item);
         add(&title, Unit::Bytes, full / items as f64, Target::None);
         let idle = idle_share(&server);
         add("Use of a core with 100 idle clients", Unit::Fraction, idle, Target::Under(0.005));

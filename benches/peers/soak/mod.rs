@@ -18,7 +18,7 @@ const LOG: &str = "--appendonly yes --auto-aof-rewrite-min-size 16mb";
 const EVICTION: &str = "--maxmemory 32mb --maxmemory-policy allkeys-lru";
 const ROUND_OPERATIONS: usize = 10_000;
 /// The data is at its full size once this many keys have been evicted.
-const WARM_EVICTIONS: u64 = 50_000;
+const WARM_EVICTIONS: u64 = 20_000;
 /// How much more memory the last quarter of the run may hold than the second.
 const MOST_GROWTH: f64 = 1.1;
 /// Resident memory moves by whole huge pages, and by a snapshot's buffers.
@@ -53,7 +53,8 @@ pub fn run(duration: Duration) -> Result<()> {
         soak.round()?;
     }
     let (start, mut samples, mut minutes) = (Instant::now(), Vec::new(), 0);
-    while start.elapsed() < duration || samples.len() < CHORE_ROUNDS * CHORES.len() {
+    // However short the run, each quarter of it has every chore.
+    while start.elapsed() < duration || samples.len() < 4 * CHORE_ROUNDS * CHORES.len() {
         soak.round()?;
         let resident = soak.servers.each_ref().map(|server| server.resident_bytes() as f64);
         samples.push(resident);
