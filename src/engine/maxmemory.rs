@@ -62,8 +62,9 @@ impl Engine {
         let (mut used, mut has_room) = (used_before, true);
         self.ticks = started;
         while has_room && used > limit && self.ticks < give_up_at {
-            // Memory that another thread is about to free must not cost more keys.
-            if self.keyspace.pending_frees() > 0 {
+            // Memory that another thread is about to free must not cost more keys, unless even
+            // an empty server would be over the limit.
+            if self.keyspace.pending_frees() > 0 && limit >= self.stats.startup_bytes {
                 std::thread::yield_now();
             } else {
                 has_room = self.keyspace.evict(policy, samples, &mut self.rng);

@@ -25,6 +25,15 @@ fn count(c: &mut Client, prefix: &str) -> usize {
 }
 
 #[test]
+fn a_limit_that_no_flush_can_meet_holds_while_the_flush_is_freed() {
+    let server = Server::start();
+    let mut c = server.client();
+    c.ok(cmd!["EVAL", "for i = 1, 20000 do redis.call('sadd', i, 'x') end", 0]);
+    let replies = c.pipeline(["FLUSHALL ASYNC", "CONFIG SET maxmemory 1", "SET k v"]);
+    assert!(replies[2].to_string().contains("OOM"), "{}", replies[2]);
+}
+
+#[test]
 fn with_nothing_to_evict_writes_fail_and_the_rest_works() {
     for policy in ["noeviction", "volatile-lru"] {
         let (_server, mut c, limit) = limited(policy);
