@@ -100,8 +100,9 @@ fn search<'a>(ctx: &mut Context, mut args: Args<'a>, form: Form<'a>) -> Result {
                     |hit: &Hit| if distances { hit.distance_m(shape) / unit_m } else { hit.score };
                 entries.extend(hits.iter().map(|hit| (hit.member, score(hit))));
             }
-            // Redis has no polygons, and must be able to replay the log.
-            if ctx.log.wanted && shape.as_ref().is_some_and(Shape::is_polygon) {
+            // Redis must get the same result, but it has no polygons, breaks ties for the last
+            // places in another way, and misses members across a pole.
+            if ctx.log.wanted && (!entries.is_empty() || ctx.db.peek(destination).is_some()) {
                 record_result(ctx.log, destination, &entries);
             }
             let result = SortedSet::from_entries(entries, zset::limits(ctx.config));

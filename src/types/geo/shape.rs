@@ -51,10 +51,6 @@ impl Shape {
         self.centre
     }
 
-    pub fn is_polygon(&self) -> bool {
-        matches!(self.outline, Outline::Polygon(_))
-    }
-
     pub(super) fn cover(&self) -> Cover {
         Cover::new(match self.outline {
             Outline::Circle { radius_m } => self.extent(radius_m, radius_m),

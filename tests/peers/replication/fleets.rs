@@ -96,3 +96,16 @@ fn a_chain_passes_through_tessera_unchanged() {
     witness.catch_up_with(&top);
     [&middle, &bottom].into_iter().for_each(|server| assert_same(server, &witness));
 }
+
+#[test]
+#[ignore = "needs Redis"]
+fn redis_stores_what_our_geo_search_found() {
+    let primary = start(Program::Tessera, "");
+    let replica = witness_of(&primary, Program::Redis);
+    let mut client = primary.client();
+    client.pipeline((0..50).map(|n| cmd!["GEOADD", "tied", 0.1, 0.1, format!("m{n}")]));
+    client.ok("GEOSEARCHSTORE nearest tied FROMLONLAT 0 0 BYRADIUS 60 km COUNT 5");
+    client.ok("GEOADD arctic 0.01 79.5 m");
+    client.check("GEORADIUS arctic -0.01 79.5 1200 km STORE polar", "1");
+    assert_same(&replica, &primary);
+}
