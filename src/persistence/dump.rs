@@ -16,13 +16,16 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::disk::{self, Draft};
-use super::log::Layout;
+use super::log::{Found, Layout};
 use super::rdb::{Loader, Record};
 use super::snapshot::Contents;
 use crate::base::number::parse_i64;
 use crate::config::Config;
 
 const HEADING: &str = "# How snapshot files relate to this log. Written by Tessera.";
+
+/// A slower save is taken for a copy, which costs a comparison of the data and loses none.
+const SLOWEST_SAVE_BYTES_PER_SECOND: u64 = 1 << 20;
 
 /// Tells one dump from another by its length and its two ends, which hold its time and checksum.
 fn fingerprint(path: &Path) -> io::Result<String> {
@@ -36,21 +39,42 @@ fn fingerprint(path: &Path) -> io::Result<String> {
     Ok(format!("{len}-{:x}", xxhash_rust::xxh3::xxh3_64(&ends)))
 }
 
-/// Whether the dump was made after `time`. A copy has a new date, so its own record must agree.
-pub fn is_later_than(path: &Path, time: SystemTime, config: &Config) -> io::Result<bool> {
-    let file = File::open(path)?;
-    if file.metadata()?.modified()? <= time {
-        return Ok(false);
-    }
-    let seconds = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
-    if let Ok(mut loader) = Loader::new(BufReader::new(file), config) {
+fn unix_seconds(time: SystemTime) -> i64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs() as i64
+}
+
+/// When its snapshot was taken, in Unix seconds, if the file is an RDB that says so.
+fn recorded_seconds(path: &Path, config: &Config) -> io::Result<Option<i64>> {
+    if let Ok(mut loader) = Loader::new(BufReader::new(File::open(path)?), config) {
         while let Ok(Some(Record::Aux { name, value })) = loader.read() {
             if name == b"ctime" {
-                return Ok(parse_i64(value).is_none_or(|made| made >= seconds as i64));
+                return Ok(parse_i64(value));
             }
         }
     }
-    Ok(true)
+    Ok(None)
+}
+
+/// Whether the dump was made after `time`. A copy has a new date, so its own record must agree.
+pub fn is_later_than(path: &Path, time: SystemTime, config: &Config) -> io::Result<bool> {
+    Ok(fs::metadata(path)?.modified()? > time
+        && recorded_seconds(path, config)?.is_none_or(|made| made >= unix_seconds(time)))
+}
+
+/// Whether a file's date is too long after its snapshot to be that of the save.
+fn is_dated_by_a_copy(path: &Path, config: &Config) -> io::Result<bool> {
+    let file = fs::metadata(path)?;
+    let saving_seconds = 2 + (file.len() / SLOWEST_SAVE_BYTES_PER_SECOND) as i64;
+    let latest_start = unix_seconds(file.modified()?) - saving_seconds;
+    Ok(recorded_seconds(path, config)?.is_some_and(|made| made < latest_start))
+}
+
+/// Whether dates show that the log went on after the dump was saved. A copy's dates show
+/// nothing: they make a log that was given up long ago look new.
+pub fn is_outlived_by(path: &Path, log: &Found, config: &Config) -> io::Result<bool> {
+    Ok(!is_later_than(path, log.modified, config)?
+        && !is_dated_by_a_copy(path, config)?
+        && !is_dated_by_a_copy(&log.files[0].0, config)?)
 }
 
 /// The ledger, as it concerns one dump.

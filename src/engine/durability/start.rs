@@ -131,7 +131,7 @@ impl Engine {
         let mut rival = None;
         if let Some(path) = dump {
             let is_outdone = match ledger.is_missing() {
-                true => dump::is_later_than(path, found.modified, &self.config).map(|is| !is),
+                true => dump::is_outlived_by(path, &found, &self.config),
                 false => ledger.knows_dump(),
             };
             if !is_outdone.map_err(failed("read", path))? {

@@ -1,5 +1,7 @@
 //! Choosing between the dump and the log.
 
+use std::time::{Duration, SystemTime};
+
 use super::*;
 use crate::support::{Launcher, Program};
 
@@ -150,4 +152,32 @@ fn two_servers_cannot_share_files() {
             assert_has(&second.client().run("SAVE").text(), &["another server"]);
         }
     }
+}
+
+#[test]
+fn with_no_ledger_the_dates_of_a_copy_do_not_make_a_stale_log_win() {
+    let mut server = Server::with(BOTH);
+    server.client().pipeline(["INCR count", "CONFIG SET appendonly no", "INCR count", "SAVE"]);
+    server.kill();
+    fs::remove_file(log_dir(&server).join("appendonly.aof.ledger")).unwrap();
+    let copied = SystemTime::now() + Duration::from_secs(3600);
+    for path in log_files(&server) {
+        fs::File::open(path).unwrap().set_modified(copied).unwrap();
+    }
+    assert_refuses(&mut server, BOTH, FOREIGN_DUMP);
+}
+
+#[test]
+fn with_no_ledger_an_older_dump_yields_to_the_log_unless_it_was_copied_there() {
+    let mut server = Server::with(BOTH);
+    server.client().pipeline(["INCR count", "SAVE", "INCR count"]);
+    server.kill();
+    fs::remove_file(log_dir(&server).join("appendonly.aof.ledger")).unwrap();
+    let (file, later) = (fs::File::open(dump(&server)).unwrap(), Duration::from_secs(3600));
+    let saved = file.metadata().unwrap().modified().unwrap();
+    fs::File::open(last_log_file(&server)).unwrap().set_modified(saved + later).unwrap();
+    file.set_modified(saved + later * 2).unwrap();
+    assert_refuses(&mut server, BOTH, FOREIGN_DUMP);
+    file.set_modified(saved).unwrap();
+    assert_starts_with(&mut server, BOTH, "2");
 }
