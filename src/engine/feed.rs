@@ -83,7 +83,10 @@ impl Feed {
 impl Engine {
     /// Call it when a log or a replica comes or goes.
     pub(super) fn update_feed(&mut self) {
-        self.effects.wanted = self.log_wants_effects() || self.replication.wants_effects();
+        // A unit that was left open would be taken into the next one, however much later.
+        self.effects.wanted = self.log_wants_effects()
+            || self.replication.wants_effects()
+            || self.feed.has_open_unit();
     }
 
     /// The server is stopping in the middle of a unit, so none of that unit may be passed on.

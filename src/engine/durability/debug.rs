@@ -42,10 +42,7 @@ fn reload(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
 fn load_log(engine: &mut Engine, id: ClientId, _: Args) -> Result {
     engine.commit();
     // A rewrite would remove files from under the reader.
-    engine.conclude_task(false);
-    if engine.log_needs_base() {
-        engine.rewrite_now().map_err(failed)?;
-    }
+    engine.settle_log().map_err(failed)?;
     engine.log_failure().map_or(Ok(()), Err)?;
     let found = Layout::new(&engine.config).find().map_err(failed)?;
     let found = found.ok_or(Error::new("ERR there is no append-only log"))?;

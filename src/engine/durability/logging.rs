@@ -42,15 +42,21 @@ impl Engine {
     /// Writes whole units of effects to the log.
     pub(in crate::engine) fn append_to_log(&mut self, effects: &[u8]) -> Result {
         let (syncs, started) = (self.config.appendfsync == Fsync::Always, self.clock.ticks());
-        let Some(appender) = self.appender() else { return Ok(()) };
-        appender.append(effects);
-        if syncs {
-            appender.sync_now();
+        let (writes, state) = (self.keyspace.writes(), &mut self.durability);
+        // While writes are refused, effects come from reads, such as of an expired key, or from
+        // a script or a transaction that had begun.
+        let needs_no_verdict = state.refusal.is_some() && state.judged_writes == writes;
+        if !self.feed.has_open_unit() {
+            state.judged_writes = writes;
         }
-        let has_failed = appender.error().is_some();
-        self.note_latency(if syncs { "aof-fsync-always" } else { "aof-write" }, started);
-        // While writes are refused, effects come only from reads, such as of an expired key.
-        if !has_failed || self.durability.refusal.is_some() {
+        if let Some(appender) = self.appender() {
+            appender.append(effects);
+            if syncs {
+                appender.sync_now();
+            }
+            self.note_latency(if syncs { "aof-fsync-always" } else { "aof-write" }, started);
+        }
+        if needs_no_verdict || self.log_failure().is_none() {
             return Ok(());
         }
         self.review_storage();
@@ -79,11 +85,17 @@ impl Engine {
         state.rewrite_wanted = false;
     }
 
-    /// The offset after all effects so far, and the offset that is on disk. `None` unless the
-    /// log holds every write.
+    /// The offset after all effects so far. `None` while no file takes them, so that they will
+    /// be in the next base.
+    pub fn log_end(&self) -> Option<u64> {
+        let appender = self.durability.log.as_ref()?.appender.as_ref()?;
+        Some(appender.end() + self.feed.pending_bytes() as u64)
+    }
+
+    /// That offset, and the one that is on disk. `None` unless the log holds every write.
     pub fn log_position(&self) -> Option<(u64, u64)> {
         let log = self.durability.log.as_ref().filter(|log| log.is_whole())?;
-        Some((log.end() + self.feed.pending_bytes() as u64, log.appender.as_ref()?.synced()))
+        Some((self.log_end()?, log.appender.as_ref()?.synced()))
     }
 
     /// Has all effects so far forced to disk soon, whatever `appendfsync` says.

@@ -52,6 +52,8 @@ pub struct Durability {
     log: Option<Log>,
     /// Why the log lacks writes that it should have. Only a new base mends that.
     log_loss: Option<String>,
+    /// The keyspace's count of writes as of the latest effects that the log took or refused.
+    judged_writes: u64,
     last_sync: Option<Instant>,
     sync_wanted: bool,
 

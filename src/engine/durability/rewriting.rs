@@ -118,6 +118,22 @@ impl Engine {
         outcome
     }
 
+    /// Ends the running task and gives the log any base that it lacks, while every client waits.
+    pub(super) fn settle_log(&mut self) -> io::Result<()> {
+        self.conclude_task(false);
+        if self.log_needs_base() { self.rewrite_now() } else { Ok(()) }
+    }
+
+    /// A server that is to lead cannot wait for the base that follows a full sync: if it were
+    /// killed, it would come back with its earlier data and copy that to every replica.
+    pub(in crate::engine) fn complete_log_to_lead(&mut self) {
+        // A base must not hold effects that have yet to be logged after it.
+        if self.log_needs_base() && !self.feed.has_open_unit() {
+            // After a failure, writes are refused until there is a base.
+            _ = self.settle_log();
+        }
+    }
+
     pub(super) fn note_rewrite(
         &mut self,
         rewrite: &Rewrite,

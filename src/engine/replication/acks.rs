@@ -110,7 +110,7 @@ fn waitaof(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
     if locally && !engine.config.appendonly {
         return Err(NO_LOG);
     }
-    let log_position = engine.log_position().map(|(written, _)| written);
+    let log_position = engine.log_end();
     engine.await_acks(id, Goal::Synced { log_position, locally }, replicas, timeout);
     Ok(())
 }

@@ -5,6 +5,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Seek, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::sync::mpsc::{Receiver, SyncSender, TryRecvError, sync_channel};
 
 use super::replicas::{Offer, Stage};
@@ -64,7 +65,8 @@ fn write_payload(contents: Contents, form: Form, pipe: Pipe) -> io::Result<()> {
     let (mut out, mark) = (BufWriter::with_capacity(CHUNK_BYTES, pipe), random_id());
     if form == Form::Sized {
         let path = format!("temp-sync-{mark}.rdb");
-        let mut file = File::options().read(true).write(true).create_new(true).open(&path)?;
+        let mut file =
+            File::options().read(true).write(true).create_new(true).mode(0o600).open(&path)?;
         fs::remove_file(&path)?;
         contents.write_to(&mut file)?;
         write!(out, "${}\r\n", file.stream_position()?)?;

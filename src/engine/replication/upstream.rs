@@ -165,6 +165,7 @@ impl Engine {
             return;
         }
         self.close_link();
+        self.complete_log_to_lead();
         self.catch_up();
         self.drop_replicas();
         self.feed.forget_db();

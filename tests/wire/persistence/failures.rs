@@ -138,3 +138,15 @@ fn force_stops_a_server_that_cannot_save() {
     wait_until("the signal is refused", || server.log().contains("not stopping"));
     shut_down(&mut server, "SHUTDOWN FORCE");
 }
+
+#[test]
+fn a_transaction_during_which_the_log_fails_is_not_acknowledged() {
+    let server = Server::with(LOGGING);
+    let mut client = server.client();
+    client.pipeline(["DEBUG SET-ACTIVE-EXPIRE 0", "SET brief 1 EX 9"]);
+    client.advance_clock(10_000);
+    client.ok("DEBUG FAIL-DISK WRITE");
+    // The read's DEL is what meets the full disk, at the commit that CONFIG SET makes.
+    let replies = client.pipeline(["GET brief", "MULTI", "CONFIG SET hz 10", "SET late 1", "EXEC"]);
+    assert!(replies[4].is_error(), "{}", replies[4]);
+}

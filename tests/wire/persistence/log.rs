@@ -274,3 +274,33 @@ fn a_script_is_logged_as_one_unit_and_libraries_survive_a_rewrite() {
     server.restart();
     server.client().check("FCALL twice 0", "4");
 }
+
+#[test]
+fn waitaof_does_not_take_a_write_beside_the_first_base_to_be_in_it() {
+    let server = Server::with("--appendfsync no");
+    let (mut client, mut other) = (server.client(), server.client());
+    client.pipeline(["DEBUG SNAPSHOT-STEPS 0", "CONFIG SET appendonly yes"]);
+    let draft = log_dir(&server).join("appendonly.aof.1.base.rdb.tmp");
+    wait_until("the snapshot has been taken", || draft.exists());
+    client.ok("SET late 1");
+    let number = client.ok("CLIENT ID").int();
+    client.send("WAITAOF 1 0 0");
+    other.wait_for_blocked(1);
+    other.run_and_settle("DEBUG SNAPSHOT-STEPS -1");
+    other.ok(cmd!["CLIENT", "UNBLOCK", number]);
+    assert_eq!(client.read(), "[0, 0]");
+    other.ok("CONFIG SET appendfsync everysec");
+    client.check("WAITAOF 1 0 0", "[1, 0]");
+}
+
+#[test]
+fn a_transaction_that_turns_the_log_off_leaves_nothing_for_the_next_log() {
+    let mut server = Server::with(LOGGING);
+    let (mut client, primary) = (server.client(), Server::start());
+    let follow = format!("REPLICAOF 127.0.0.1 {}", primary.port());
+    let detour = ["CONFIG SET appendonly no", &follow, "REPLICAOF NO ONE"];
+    client.pipeline([&["MULTI", "INCR n"][..], &detour, &["EXEC"]].concat());
+    client.run_and_settle("CONFIG SET appendonly yes");
+    client.check("INCR n", "2");
+    assert_survives_kill(&mut server);
+}

@@ -272,3 +272,16 @@ fn a_link_logs_in_over_tls() {
     assert_same(&replica, &primary);
     assert!(primary.link_info("slave0").contains(&format!("port={replica_port},")));
 }
+
+#[test]
+fn a_replica_promoted_just_after_a_full_sync_keeps_everything_through_a_kill() {
+    let primary = Server::start();
+    fill(&primary, 100, 10);
+    let mut replica = Server::with("--appendonly yes");
+    replica.client().ok("DEBUG SNAPSHOT-STEPS 0");
+    replica.follow(primary.port());
+    replica.catch_up_with(&primary);
+    replica.client().pipeline(["MULTI", "REPLICAOF NO ONE", "EXEC", "INCR n", "INCR n"]);
+    replica.restart();
+    assert_eq!(replica.client().pipeline(["DBSIZE", "GET n"]), ["101", "'2'"]);
+}
