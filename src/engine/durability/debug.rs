@@ -46,8 +46,14 @@ fn load_log(engine: &mut Engine, id: ClientId, _: Args) -> Result {
     engine.log_failure().map_or(Ok(()), Err)?;
     let found = Layout::new(&engine.config).find().map_err(failed)?;
     let found = found.ok_or(Error::new("ERR there is no append-only log"))?;
-    let dataset = engine.read_dataset(Source::Log(&found)).map_err(failed)?;
-    engine.install(dataset.keyspace, &dataset.extras).map_err(failed)?;
+    let Dataset { keyspace, extras, .. } =
+        engine.read_dataset(Source::Log(&found)).map_err(failed)?;
+    // A log that has been turned off holds other data than the replicas have.
+    match engine.config.appendonly {
+        true => engine.install(keyspace, &extras),
+        false => engine.replace_data(keyspace, extras),
+    }
+    .map_err(failed)?;
     engine.ok(id)
 }
 

@@ -285,3 +285,12 @@ fn a_replica_promoted_just_after_a_full_sync_keeps_everything_through_a_kill() {
     replica.restart();
     assert_eq!(replica.client().pipeline(["DBSIZE", "GET n"]), ["101", "'2'"]);
 }
+
+#[test]
+fn replicas_follow_a_primary_that_goes_back_to_an_old_log() {
+    let primary = Server::with("--appendonly yes");
+    let replica = replica_of(&primary, "");
+    primary.client().pipeline(["INCR n", "CONFIG SET appendonly no", "INCR n", "DEBUG LOADAOF"]);
+    assert_same(&replica, &primary);
+    replica.client().check("GET n", "'1'");
+}
