@@ -44,6 +44,8 @@ bitflags::bitflags! {
         const SUBSCRIBED = 1 << 19;
         /// Needs `enable-debug-command`.
         const PROTECTED = 1 << 20;
+        /// As quick as a FAST command, though Redis does not call it one.
+        const BRIEF = 1 << 21;
     }
 }
 
@@ -55,6 +57,7 @@ pub const WRITE_FAST: Flags = WRITE.union(Flags::FAST);
 /// A write that can take more memory.
 pub const GROW: Flags = WRITE.union(Flags::DENYOOM);
 pub const GROW_FAST: Flags = GROW.union(Flags::FAST);
+pub const GROW_BRIEF: Flags = GROW.union(Flags::BRIEF);
 
 bitflags::bitflags! {
     /// What a command does to a key, in the words of Redis's key specifications.

@@ -103,22 +103,34 @@ impl Engine {
         };
         let (words, requests) = (&words[..], &mut requests[..]);
         lookahead::start(db, requests, words);
-        for next in 0..requests.len() {
+        let (mut next, mut allows_streaks) = (0, self.allows_streaks(id));
+        while next < requests.len() {
             lookahead::advance(
                 &self.keyspace.dbs()[self.clients[id].db],
                 &mut requests[next..],
                 words,
             );
-            let request = &requests[next];
-            let words = &words[request.words.clone()];
-            let was_taken = if self.clients[id].state.intersects(State::LINKED) {
-                self.submit_from_link(id, request.row, words, &input[*consumed..request.input_end])
+            let was_taken = if allows_streaks
+                && let Some(row) = requests[next].streak_row()
+                && !self.is_over_memory_limit()
+            {
+                next += self.run_streak(id, row, &mut requests[next..], words, *consumed);
+                true
             } else {
-                words.is_empty() || self.submit(id, request.row, words)
+                let request = &requests[next];
+                let was_taken = self.run_request(
+                    id,
+                    request.row,
+                    &words[request.words.clone()],
+                    &input[*consumed..request.input_end],
+                );
+                allows_streaks = self.allows_streaks(id);
+                was_taken
             };
             if was_taken {
-                *consumed = request.input_end;
+                *consumed = requests[next].input_end;
             }
+            next += 1;
             if !may_run(self) {
                 // What the parser knows is of a later request than the one that runs next.
                 self.clients[id].parser = Parser::default();
@@ -138,6 +150,22 @@ impl Engine {
             _ => self.read_clock(),
         }
         true
+    }
+
+    /// Says whether the request was taken.
+    #[inline(always)]
+    fn run_request(
+        &mut self,
+        id: ClientId,
+        row: Option<&'static Row>,
+        words: &[&[u8]],
+        bytes: &[u8],
+    ) -> bool {
+        if self.clients[id].state.intersects(State::LINKED) {
+            self.submit_from_link(id, row, words, bytes)
+        } else {
+            words.is_empty() || self.submit(id, row, words)
+        }
     }
 
     fn run_inline(&mut self, id: ClientId, words: &[Vec<u8>], bytes: &[u8]) -> bool {

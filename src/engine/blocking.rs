@@ -25,6 +25,11 @@ pub struct Waiters {
 }
 
 impl Waiters {
+    #[inline]
+    pub fn has_ready_keys(&self) -> bool {
+        !self.ready.is_empty()
+    }
+
     pub fn new(databases: usize) -> Waiters {
         let (deadlines, ready) = Default::default();
         Waiters { keys: ByDb::new(databases), deadlines, ready, count: 0, needing_key: 0 }
@@ -111,7 +116,7 @@ impl Engine {
     /// Ends a wait as a timeout does, or with an error. Says whether the client was waiting.
     pub(super) fn interrupt_wait(&mut self, id: ClientId, error: Option<&Error>) -> bool {
         let Some(row) = self.stop_waiting(id) else { return self.end_ack_wait(id, error) };
-        self.stats.commands[row.id].count(0);
+        self.stats.commands[row.id].count(1, 0, false);
         self.stats.commands[row.id].failed += u64::from(error.is_some());
         let reply_start = self.reply(id).len();
         match error {
@@ -132,7 +137,7 @@ impl Engine {
 
     #[inline(always)]
     pub(super) fn serve_waiters(&mut self) {
-        if !self.waiters.ready.is_empty() {
+        if self.waiters.has_ready_keys() {
             self.serve_ready_keys();
         }
     }

@@ -139,20 +139,33 @@ impl Engine {
         if self.wait.is_none() {
             self.finish_request(id, Some(row), reply_start);
         }
+        self.end_unit(id, row, reply_start);
         let client = &mut self.clients[id];
+        if !client.held_messages.is_empty() {
+            client.reply.raw(&std::mem::take(&mut client.held_messages));
+        }
+        self.follow_clock(started);
+    }
+
+    /// Closes a command's unit of effects, for which its reply from `reply_start` vouches.
+    #[inline(always)]
+    pub(super) fn end_unit(&mut self, id: ClientId, row: &Row, reply_start: usize) {
         if self.effects.wanted
             && !self.interrupted
             && self.feed.end_unit()
             && !row.is(Flags::READONLY)
-            && client.reply.len() > reply_start
         {
-            self.feed.promise(id, reply_start..client.reply.len());
+            let reply_end = self.reply(id).len();
+            if reply_end > reply_start {
+                self.feed.promise(id, reply_start..reply_end);
+            }
         }
-        if !client.held_messages.is_empty() {
-            client.reply.raw(&std::mem::take(&mut client.held_messages));
-        }
-        // Time stands still within a batch, unless a command has taken long enough to matter.
-        if self.ticks.wrapping_sub(started) >= self.clock.ticks_per_ms() {
+    }
+
+    /// Time stands still within a batch, unless a command has taken long enough to matter.
+    #[inline(always)]
+    pub(super) fn follow_clock(&mut self, started_ticks: u64) {
+        if self.ticks.wrapping_sub(started_ticks) >= self.clock.ticks_per_ms() {
             self.read_clock();
         }
     }
@@ -169,9 +182,23 @@ impl Engine {
         // A new name is a secret, and no other server knows it, so it goes no further.
         let restored = row.is_renamed.then(|| row.under_own_name(words));
         let words = restored.as_deref().unwrap_or(words);
-        let (started, args) = (self.ticks, Args::new(words, row.name_words));
+        let started = self.ticks;
         self.before_call(id, row, words, caller);
         let reads_any_key = self.reads_any_key(self.current.unwrap_or(id));
+        self.execute(id, row, words, caller, reads_any_key);
+        self.account(id, row, words, caller, started, 1);
+    }
+
+    #[inline(always)]
+    pub(super) fn execute(
+        &mut self,
+        id: ClientId,
+        row: &'static Row,
+        words: &[&[u8]],
+        caller: Caller,
+        reads_any_key: bool,
+    ) {
+        let args = Args::new(words, row.name_words);
         let client = &mut self.clients[id];
         let (db, reply_start, writes) = (client.db, client.reply.len(), self.keyspace.writes());
         self.keyspace.select(db, !client.state.contains(State::NO_TOUCH));
@@ -202,10 +229,23 @@ impl Engine {
         if self.effects.wanted && matches!(row.run, Run::Data(_)) {
             self.emit_command(db, words, self.keyspace.writes() != writes);
         }
+    }
+
+    /// Counts the `calls` of one command since `started_ticks`. The last of them had these words.
+    #[inline(always)]
+    pub(super) fn account(
+        &mut self,
+        id: ClientId,
+        row: &Row,
+        words: &[&[u8]],
+        caller: Caller,
+        started_ticks: u64,
+        calls: u64,
+    ) {
         self.ticks = self.clock.ticks();
         if self.wait.is_none() {
-            let nanos = self.clock.nanos_between(started, self.ticks);
-            self.stats.commands[row.id].count(nanos);
+            let nanos = self.clock.nanos_between(started_ticks, self.ticks);
+            self.stats.commands[row.id].count(calls, nanos, self.config.latency_tracking);
             self.after_call(id, row, words, caller, nanos);
         }
     }

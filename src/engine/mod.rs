@@ -23,6 +23,7 @@ mod registry;
 mod replication;
 mod scripting;
 mod stats;
+mod streak;
 mod transaction;
 
 use std::collections::BTreeMap;

@@ -2,12 +2,12 @@
 
 use super::bit_offset;
 use crate::base::number::parse_i64;
-use crate::commands::table::{GROW, READ, READ_FAST};
+use crate::commands::table::{GROW_BRIEF, READ, READ_FAST};
 use crate::commands::{Args, Command, Context, Error, KeyUse, Result};
 use crate::keyspace::ValueRef;
 
 pub const COMMANDS: &[Command] = &[
-    Command::new("setbit", 4, GROW, setbit)
+    Command::new("setbit", 4, GROW_BRIEF, setbit)
         .key(KeyUse::READS_AND_UPDATES)
         .prefetch(prefetch_bit::<2>)
         .doc("key offset value", "Sets or clears a bit and gives what it was."),

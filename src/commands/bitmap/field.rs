@@ -5,13 +5,13 @@ use smallvec::SmallVec;
 use super::bit::prefetch_bit;
 use super::{BAD_OFFSET, bit_offset};
 use crate::base::number::parse_i64;
-use crate::commands::table::{GROW, READ_FAST};
+use crate::commands::table::{GROW_BRIEF, READ_FAST};
 use crate::commands::{Args, Command, Context, Effects, Error, KeyUse, Result, args};
 use crate::types::string::MAX_LEN;
 use crate::types::string::field::{Field, FieldType, Overflow};
 
 pub const COMMANDS: &[Command] = &[
-    Command::new("bitfield", -2, GROW, |ctx, args| bitfield(ctx, args, true))
+    Command::new("bitfield", -2, GROW_BRIEF, |ctx, args| bitfield(ctx, args, true))
         .key(KeyUse::READS_AND_UPDATES)
         .exact_keys(bitfield_key)
         .prefetch(prefetch_bit::<4>)

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::words::{parse_point, parse_unit, write_distance, write_point};
-use crate::commands::table::{GROW, READ};
+use crate::commands::table::{GROW_BRIEF, READ};
 use crate::commands::zset::{add_entries, prefetch_last_entry, prefetch_last_member};
 use crate::commands::{Args, Command, Context, Error, KeyUse, Result};
 use crate::keyspace::ValueRef;
@@ -15,7 +15,7 @@ use crate::types::zset::{AddRule, Entry, SortedSet};
 const LOOKAHEAD: usize = 8;
 
 pub const COMMANDS: &[Command] = &[
-    Command::new("geoadd", -5, GROW, geoadd)
+    Command::new("geoadd", -5, GROW_BRIEF, geoadd)
         .key(KeyUse::UPDATES)
         .prefetch(prefetch_last_member)
         .prefetch(prefetch_last_entry)

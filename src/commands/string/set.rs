@@ -5,7 +5,7 @@ use super::get::reply_string;
 use super::options::{Grammar, Lifetime, Options};
 use crate::base::number::parse_i64;
 use crate::commands::common::TimeUnit;
-use crate::commands::table::{GROW, GROW_FAST};
+use crate::commands::table::{GROW, GROW_BRIEF, GROW_FAST};
 use crate::commands::{Args, Command, Context, Effects, Error, KeyUse, Keys, Keyword, Result};
 use crate::config::Events;
 use crate::keyspace::{Expiry, Slot};
@@ -14,16 +14,16 @@ const PAIRS: Keys = Keys::Range { first: 1, last: -1, step: 2 };
 const CREATES: KeyUse = KeyUse::OW.union(KeyUse::INSERT);
 
 pub const COMMANDS: &[Command] = &[
-    Command::new("set", -3, GROW, set).key(KeyUse::READS_AND_UPDATES).exact_keys(set_key).doc(
+    Command::new("set", -3, GROW_BRIEF, set).key(KeyUse::READS_AND_UPDATES).exact_keys(set_key).doc(
         "key value [NX | XX | IFEQ value | IFNE value | IFDEQ digest | IFDNE digest] [GET] \
          [EX seconds | PX milliseconds | EXAT unix-time-seconds | PXAT unix-time-milliseconds | KEEPTTL]",
         "Stores a string in place of whatever a key holds.",
     ),
     Command::new("setnx", 3, GROW_FAST, msetnx).key(CREATES).doc("key value", "Stores a string if the key is missing."),
-    Command::new("setex", 4, GROW, |ctx, args| setex(ctx, args, TimeUnit::Seconds, "setex"))
+    Command::new("setex", 4, GROW_BRIEF, |ctx, args| setex(ctx, args, TimeUnit::Seconds, "setex"))
         .key(KeyUse::OVERWRITES)
         .doc("key seconds value", "Stores a string that expires after so many seconds."),
-    Command::new("psetex", 4, GROW, |ctx, args| setex(ctx, args, TimeUnit::Millis, "psetex"))
+    Command::new("psetex", 4, GROW_BRIEF, |ctx, args| setex(ctx, args, TimeUnit::Millis, "psetex"))
         .key(KeyUse::OVERWRITES)
         .doc("key milliseconds value", "Stores a string that expires after so many milliseconds."),
     Command::new("getset", 3, GROW_FAST, getset)

@@ -88,6 +88,11 @@ impl Engine {
         !self.clients[id].login.lacks_some_keys
     }
 
+    #[inline]
+    pub(in crate::engine) fn is_unrestricted(&self, id: ClientId) -> bool {
+        self.clients[id].login.standing == Standing::Unrestricted
+    }
+
     /// The most input that a client may have waiting to run.
     #[inline]
     pub fn input_limit(&self, id: ClientId) -> usize {

@@ -63,6 +63,12 @@ impl Engine {
         self.configure_crowding();
     }
 
+    /// Whether no command is of interest unless it takes a millisecond.
+    #[inline]
+    pub(super) fn ignores_quick_commands(&self) -> bool {
+        self.ops.notable_nanos >= 1_000_000
+    }
+
     /// Runs before each command. In a script, `id` is the script's own client.
     #[inline]
     pub(super) fn before_call(&mut self, id: ClientId, row: &Row, words: &[&[u8]], caller: Caller) {
@@ -85,9 +91,6 @@ impl Engine {
         caller: Caller,
         nanos: u64,
     ) {
-        if self.config.latency_tracking {
-            self.stats.commands[row.id].times.add(nanos);
-        }
         if nanos >= self.ops.notable_nanos {
             self.observe(id, row, words, caller, nanos);
         }

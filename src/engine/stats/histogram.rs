@@ -30,8 +30,8 @@ fn no_counts() -> Box<[u64; BUCKETS]> {
 
 impl Histogram {
     #[inline(always)]
-    pub fn add(&mut self, nanos: u64) {
-        self.0.get_or_insert_with(no_counts)[bucket_of(nanos.min(LONGEST_NANOS))] += 1;
+    pub fn add(&mut self, nanos: u64, count: u64) {
+        self.0.get_or_insert_with(no_counts)[bucket_of(nanos.min(LONGEST_NANOS))] += count;
     }
 
     pub fn is_empty(&self) -> bool {
@@ -82,7 +82,7 @@ mod tests {
     #[test]
     fn percentiles_are_within_a_sixteenth() {
         let mut histogram = Histogram::default();
-        (1..=1000).for_each(|micros| histogram.add(micros * 1000));
+        (1..=1000).for_each(|micros| histogram.add(micros * 1000, 1));
         for (percent, exact) in [(0.0, 1000), (50.0, 500_000), (99.9, 999_000), (100.0, 1_000_000)]
         {
             let found = histogram.percentile(percent);
@@ -93,7 +93,7 @@ mod tests {
     #[test]
     fn doublings_leave_out_empty_steps() {
         let mut histogram = Histogram::default();
-        [0, 1023, 1024, 9000, u64::MAX].into_iter().for_each(|nanos| histogram.add(nanos));
+        [0, 1023, 1024, 9000, u64::MAX].into_iter().for_each(|nanos| histogram.add(nanos, 1));
         assert_eq!(histogram.doublings(), [(1024, 2), (2048, 3), (16384, 4), (1 << 36, 5)]);
     }
 }

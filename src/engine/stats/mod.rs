@@ -22,10 +22,14 @@ pub struct CommandStats {
 }
 
 impl CommandStats {
-    #[inline]
-    pub fn count(&mut self, nanos: u64) {
-        self.calls += 1;
+    /// Calls that were timed together each count with their mean.
+    #[inline(always)]
+    pub fn count(&mut self, calls: u64, nanos: u64, keeps_times: bool) {
+        self.calls += calls;
         self.nanos += nanos;
+        if keeps_times {
+            self.times.add(nanos / calls, calls);
+        }
     }
 }
 

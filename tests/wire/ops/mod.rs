@@ -3,6 +3,7 @@
 mod clients;
 mod pause;
 mod reports;
+mod streaks;
 mod tracking;
 mod watching;
 
