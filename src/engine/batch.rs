@@ -35,12 +35,12 @@ impl Engine {
         let client = &mut self.clients[id];
         client.active_ms = started_ms;
         let room = MAX_UNSENT_BYTES.saturating_sub(client.unsent_bytes());
-        let output_end = client.reply.len() + room.min(TURN_OUTPUT_BYTES);
+        let output_end = client.reply.len_with_loans() + room.min(TURN_OUTPUT_BYTES);
         let mut consumed = 0;
         let may_run = |engine: &Engine| {
             let client = &engine.clients[id];
             !client.state.intersects(State::HALTED)
-                && client.reply.len() < output_end
+                && client.reply.len_with_loans() < output_end
                 && engine.now_ms() - started_ms < TURN_MS
         };
         while consumed < input.len()

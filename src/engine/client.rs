@@ -109,7 +109,7 @@ impl Client {
 
     #[inline]
     pub fn unsent_bytes(&self) -> usize {
-        self.reply.len() - self.sent + self.reply.lent_bytes()
+        self.reply.len_with_loans() - self.sent
     }
 
     /// Whether it can take only subscription commands.

@@ -53,13 +53,14 @@ impl Engine {
         let (started, db) = (self.ticks, self.clients[id].db);
         let room = if row.is(Flags::FAST | Flags::BRIEF) { STREAK_BYTES } else { 0 };
         let mut reply_start = self.reply(id).len();
-        let (end, mut last) = (input_start + reply_start + room, 0);
+        let (end, mut last) = (input_start + self.reply(id).len_with_loans() + room, 0);
+        self.current = Some(id);
         loop {
             let words = &all_words[requests[last].words.clone()];
             self.execute(id, row, words, Caller::Connection, true);
             self.end_unit(id, row, reply_start);
             reply_start = self.reply(id).len();
-            let goes_on = requests[last].input_end + reply_start < end
+            let goes_on = requests[last].input_end + self.reply(id).len_with_loans() < end
                 && requests.get(last + 1).is_some_and(|next| {
                     next.row.is_some_and(|next| std::ptr::eq(next, row))
                         && row.takes(next.words.len())
@@ -68,6 +69,7 @@ impl Engine {
                 && !self.is_over_memory_limit();
             if !goes_on {
                 self.account(id, row, words, Caller::Connection, started, last as u64 + 1);
+                self.current = None;
                 self.follow_clock(started);
                 self.serve_waiters();
                 return last;

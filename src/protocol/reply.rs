@@ -329,6 +329,11 @@ impl Reply {
         self.loans.unsent_bytes()
     }
 
+    #[inline]
+    pub fn len_with_loans(&self) -> usize {
+        self.len() + self.lent_bytes()
+    }
+
     /// Lists what follows the first `sent` bytes, loans included, and says how many slices it took.
     pub fn gather<'a>(&'a self, sent: usize, slices: &mut [IoSlice<'a>]) -> usize {
         self.loans.gather(&self.bytes, sent, slices)
