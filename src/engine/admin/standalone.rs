@@ -55,7 +55,8 @@ const MODULE: Flags = Flags::ADMIN.union(Flags::NOSCRIPT);
 
 const fn no_module(name: &'static str, arity: i32) -> Command {
     let refuse = |_: &mut Engine, _, _: Args| Err(Error::new("ERR modules are not supported"));
-    command(name, arity, MODULE, refuse).doc("", "Refused: modules are not supported.")
+    command(name, arity, MODULE, refuse)
+        .doc("argument [argument ...]", "Refused: modules are not supported.")
 }
 
 pub const MODULES: &[Command] = &[
