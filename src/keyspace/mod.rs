@@ -317,6 +317,11 @@ impl Keyspace {
         keyspace
     }
 
+    /// Readies a database that is being loaded for so many keys in all.
+    pub fn reserve(&mut self, db: usize, among: Among, total: usize) {
+        self.dbs[db].table.reserve(among, total);
+    }
+
     pub fn configure(&mut self, config: &Config) {
         self.books.usage.configure(config);
         let events = config.notify_keyspace_events;

@@ -8,9 +8,14 @@ use std::ops::Range;
 use super::rdb::{Decoded, Loaded, Loader, Record};
 use crate::base::words::quote;
 use crate::config::Config;
-use crate::keyspace::{Deadlines, Expiry, Keyspace, Value};
+use crate::keyspace::{Among, Deadlines, Expiry, Keyspace, Value};
 
 const BATCH: usize = 32;
+
+/// The size that an RDB claims for a table is believed once this share of the keys has come.
+const BELIEVED_AT: u64 = 32;
+const LEAST_HINT: u64 = 10_000;
+const MOST_HINTS: usize = 32;
 
 /// Named notes, which any server may ignore.
 pub type Aux = Vec<(Vec<u8>, Vec<u8>)>;
@@ -82,6 +87,19 @@ impl Batch {
     }
 }
 
+/// A database, one of its indexes, and how many keys that is said to get.
+type Hint = (usize, Among, u64);
+
+/// Makes room for the hinted keys if enough of them are there. Says whether the hint is spent.
+fn follow_hint(keyspace: &mut Keyspace, (db, among, total): Hint) -> bool {
+    let len = keyspace.dbs()[db].table.len(among) as u64;
+    let is_due = len >= total / BELIEVED_AT;
+    if is_due && len < total / 2 {
+        keyspace.reserve(db, among, total as usize);
+    }
+    is_due
+}
+
 /// An empty keyspace to load into: nothing in it expires, and it publishes no events.
 pub fn blank_keyspace(config: &Config, now_ms: i64) -> Keyspace {
     let mut config = config.clone();
@@ -106,13 +124,18 @@ pub fn read_rdb(
 ) -> Result<Extras, String> {
     let mut loader = Loader::new(input, config).map_err(|error| error.to_string())?;
     let (mut extras, mut batch) = (Extras::default(), Batch::default());
+    let mut hints = Vec::new();
     while let Some(record) = loader.read().map_err(|error| error.to_string())? {
         match record {
             Record::Aux { name, value } => {
                 expired_before_ms.take_if(|_| name == b"repl-id");
                 extras.aux.push((name.into(), value.into()));
             }
-            Record::Sizes { .. } => {}
+            Record::Sizes { db, keys, with_deadlines } => {
+                let new = [(db, Among::All, keys), (db, Among::Expiring, with_deadlines)];
+                hints.extend(new.into_iter().filter(|hint| hint.2 >= LEAST_HINT));
+                hints.truncate(MOST_HINTS);
+            }
             Record::Function(source) => extras.functions.push(source.into()),
             Record::Entry(Loaded { deadline_ms: Some(deadline_ms), .. })
                 if expired_before_ms.is_some_and(|now_ms| deadline_ms < now_ms) =>
@@ -128,6 +151,7 @@ pub fn read_rdb(
         if batch.waiting.len() == BATCH || offset - extras.bytes > 1 << 20 {
             extras.bytes = offset;
             batch.store(keyspace).map_err(|why| format!("{why}, before offset {offset}"))?;
+            hints.retain(|&hint| !follow_hint(keyspace, hint));
             if !go_on(offset) {
                 return Err("the load was stopped".into());
             }

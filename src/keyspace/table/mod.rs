@@ -65,6 +65,13 @@ impl Table {
         self.index(among).len()
     }
 
+    /// See [`Index::reserve`].
+    pub fn reserve(&mut self, among: Among, total: usize) {
+        let index = if among == Among::All { &mut self.keys } else { &mut self.expiring };
+        // SAFETY: the invariant.
+        index.reserve(total, |address| unsafe { hash_at(address) });
+    }
+
     /// Bytes that the table holds ready for new entries.
     pub fn idle_bytes(&self) -> usize {
         self.slab.idle_bytes()

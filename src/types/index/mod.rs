@@ -79,6 +79,31 @@ impl Index {
         }
     }
 
+    /// Lays the index out for `total` items in all, so that adding them splits next to nothing.
+    pub fn reserve(&mut self, total: usize, mut hash_of: impl FnMut(u64) -> u64) {
+        // The share of items before a point in the hash space: the inverse of the skew in `hash`.
+        let before =
+            |prefix: u64, depth: u8| (1.0 + 3.0 * prefix as f64 / (1u64 << depth) as f64).sqrt();
+        let (mut segments, mut open) = (Vec::new(), vec![(0, 0)]);
+        while let Some((prefix, depth)) = open.pop() {
+            let expected = total as f64 * (before(prefix + 1, depth) - before(prefix, depth));
+            match (expected + expected.sqrt()) as usize {
+                room @ ..=MAX_LEN => {
+                    segments.push(Segment::build(prefix as u32, depth, [].into_iter(), room));
+                }
+                _ => open.extend([(2 * prefix + 1, depth + 1), (2 * prefix, depth + 1)]),
+            }
+        }
+        let depth = segments.iter().map(|segment| segment.depth).max().unwrap_or(0);
+        let deepest = segments.iter().filter(|segment| segment.depth == depth).count() as u32;
+        let laid_out = Index { directory: vec![0; 1 << depth], segments, len: 0, deepest, depth };
+        let old = std::mem::replace(self, laid_out);
+        (0..self.segments.len()).for_each(|id| self.enter(id));
+        for payload in old.iter() {
+            self.insert(hash_of(payload), payload, &mut hash_of);
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }

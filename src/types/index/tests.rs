@@ -94,3 +94,27 @@ fn sampling_is_uniform() {
     assert!(chi_squared < 2250.0, "{chi_squared}");
     assert_eq!(Index::default().random(&mut rng), None);
 }
+
+#[test]
+fn a_reserved_index_keeps_its_items_and_hardly_splits() {
+    const TOTAL: u64 = 60_000;
+    let hash_of = |payload: u64| super::hash(&payload.to_le_bytes());
+    let (mut index, mut rehashed) = (Index::default(), 0);
+    for payload in 0..TOTAL {
+        if payload == 2000 {
+            index.reserve(TOTAL as usize, hash_of);
+        }
+        index.insert(hash_of(payload), payload, |payload| {
+            rehashed += 1;
+            hash_of(payload)
+        });
+    }
+    // Without the reservation, each item is hashed again more than once.
+    assert!(rehashed < TOTAL / 4, "{rehashed}");
+    assert!(index.heap_bytes() < 13 * TOTAL as usize);
+    for payload in 0..TOTAL {
+        let (position, _) = index.find(hash_of(payload), |found| found == payload).unwrap();
+        index.remove(position);
+    }
+    assert_eq!((index.len(), index.depth), (0, 0));
+}

@@ -168,3 +168,23 @@ fn sync_gives_a_length_a_snapshot_and_then_effects() {
     link.send(b"GET a\r\n");
     assert_eq!(link.0.read(&mut [0]).unwrap(), 0, "a reply would have spoiled the stream");
 }
+
+#[test]
+fn a_snapshot_loads_whatever_size_it_claims() {
+    const KEYS: u32 = 3000;
+    for claimed in [0, 20_000, 90_000, u32::MAX] {
+        let mut rdb = [b"REDIS0011\xfe\x00\xfb\x80", &claimed.to_be_bytes()[..], b"\0"].concat();
+        rdb.extend((0..KEYS).flat_map(|n| format!("\0\x04{n:04}\x01v").into_bytes()));
+        rdb.extend(b"\xff\0\0\0\0\0\0\0\0");
+        let (listener, replica) = replica_of_the_test();
+        let (mut link, _) = Link::accept(&listener);
+        link.send(
+            &[format!("+FULLRESYNC {ID} 0\r\n${}\r\n", rdb.len()).into_bytes(), rdb].concat(),
+        );
+        replica.wait_for_info("master_link_status", "up");
+        let keys: Command = (0..KEYS).map(|n| format!("{n:04}")).collect();
+        let mut client = replica.client();
+        client.check(Command::from("EXISTS").arg(keys), &KEYS.to_string());
+        assert!(client.info("used_memory").parse::<usize>().unwrap() < 20 << 20);
+    }
+}
