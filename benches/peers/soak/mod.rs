@@ -11,7 +11,6 @@ use fastrand::Rng;
 
 use crate::driver::{Driver, Result, Role, Script};
 use crate::figure::Unit;
-use crate::method::medians;
 use crate::support::{Client, Server, cmd, wait_until};
 
 const LOG: &str = "--appendonly yes --auto-aof-rewrite-min-size 16mb";
@@ -87,15 +86,17 @@ fn check(holds: bool, finding: String) -> Result<()> {
     Ok(())
 }
 
+/// Compares the lowest readings. A leak raises those, and a full sync's second copy does not.
 fn check_memory(samples: &[[f64; 2]]) -> Result<()> {
-    let quarter =
-        |nth: usize| samples[samples.len() * nth / 4..samples.len() * (nth + 1) / 4].to_vec();
     for (index, role) in ["primary", "replica"].into_iter().enumerate() {
-        let typical = medians(&[quarter(1), quarter(3)], |sample| sample[index]);
-        let [early, late] = [0, 1].map(|nth| Unit::Bytes.show(typical[nth]));
+        let lowest = [1, 3].map(|nth| {
+            let quarter = &samples[samples.len() * nth / 4..samples.len() * (nth + 1) / 4];
+            quarter.iter().map(|sample| sample[index]).fold(f64::INFINITY, f64::min)
+        });
+        let [early, late] = lowest.map(|bytes| Unit::Bytes.show(bytes));
         let finding =
-            format!("The {role}'s memory: {early} in the second quarter, {late} in the last");
-        check(typical[1] <= typical[0] * MOST_GROWTH + SLACK_BYTES, finding)?;
+            format!("The {role}'s least memory: {early} in the second quarter, {late} in the last");
+        check(lowest[1] <= lowest[0] * MOST_GROWTH + SLACK_BYTES, finding)?;
     }
     Ok(())
 }
