@@ -92,7 +92,7 @@ impl Engine {
                     }
                 })
             });
-            requests.push(Request::new(db, row, &words, start, input_end));
+            requests.push(Request::new(row, &words, start, input_end));
             // A stranger's next request may be AUTH, which lifts the limits for the one after.
             if requests.len() == BATCH
                 || strict.is_some()
@@ -105,16 +105,12 @@ impl Engine {
         lookahead::start(db, requests, words);
         let (mut next, mut allows_streaks) = (0, self.allows_streaks(id));
         while next < requests.len() {
-            lookahead::advance(
-                &self.keyspace.dbs()[self.clients[id].db],
-                &mut requests[next..],
-                words,
-            );
+            lookahead::advance(&self.keyspace.dbs()[self.clients[id].db], requests, words, next);
             let was_taken = if allows_streaks
                 && let Some(row) = requests[next].streak_row()
                 && !self.is_over_memory_limit()
             {
-                next += self.run_streak(id, row, &mut requests[next..], words, *consumed);
+                next = self.run_streak(id, row, (requests, next), words, *consumed);
                 true
             } else {
                 let request = &requests[next];

@@ -1,16 +1,21 @@
 //! Loading what a batch of requests will touch, ahead of running them.
 //!
 //! A command meets up to four cache misses, each needing the one before: its key's bucket, the
-//! entry, and two levels inside the value. The bucket is asked for as the request is parsed, and
-//! each later load a few requests before the next is due, so all of them overlap with real work.
+//! entry, and two levels inside the value. Each load starts a burst of requests before the next is
+//! due, so all of them overlap with real work.
 
 use super::registry::Row;
 use crate::keyspace::Db;
 use crate::types::index;
 
-/// How many requests ahead each load starts.
-const ENTRY_LEAD: usize = 14;
-const VALUE_LEADS: [usize; 2] = [8, 4];
+/// How many loads of one kind start back to back. Each may first miss the TLB, and the processor
+/// walks the page tables for several at once only if they are close together.
+const BURST: usize = 8;
+
+/// How many bursts ahead each load starts.
+const BUCKET_LEAD: usize = 4;
+const ENTRY_LEAD: usize = 3;
+const VALUE_LEADS: [usize; 2] = [2, 1];
 
 pub struct Request {
     pub row: Option<&'static Row>,
@@ -18,14 +23,15 @@ pub struct Request {
     pub words: std::ops::Range<usize>,
     /// Where it ends in the input.
     pub input_end: usize,
-    /// The hash of its first key, while there is more to load.
-    hash: Option<u64>,
+    /// The hash of its first key.
+    pub hash: Option<u64>,
+    /// That key's entry seems to lead to a value on the heap.
+    has_value: bool,
 }
 
 impl Request {
     #[inline(always)]
     pub fn new(
-        db: &Db,
         row: Option<&'static Row>,
         all_words: &[&[u8]],
         start: usize,
@@ -34,27 +40,39 @@ impl Request {
         let key = row
             .filter(|row| row.first_key != 0)
             .and_then(|row| all_words.get(start + row.first_key));
-        let hash = key.map(|key| index::hash(key)).inspect(|&hash| db.table.prefetch_bucket(hash));
-        Request { row, words: start..all_words.len(), input_end, hash }
-    }
-
-    #[inline(always)]
-    fn load_entry(&mut self, db: &Db) {
-        if let Some(hash) = self.hash
-            && !db.table.prefetch_entry(hash)
-        {
-            self.hash = None;
-        }
+        let hash = key.map(|key| index::hash(key));
+        Request { row, words: start..all_words.len(), input_end, hash, has_value: false }
     }
 
     #[inline(always)]
     fn load_value(&self, db: &Db, all_words: &[&[u8]], level: usize) {
-        if let Some(hash) = self.hash
+        if self.has_value
             && let Some(row) = self.row.filter(|row| row.takes(self.words.len()))
             && let Some(prefetch) = row.spec.prefetch[level]
-            && let Some(value) = db.table.likely_value(hash)
+            && let Some(value) = self.hash.and_then(|hash| db.table.likely_value(hash))
         {
             prefetch(value.view(), &all_words[self.words.clone()]);
+        }
+    }
+}
+
+#[inline(always)]
+fn burst(requests: &mut [Request], nth: Option<usize>) -> &mut [Request] {
+    nth.and_then(|nth| requests.chunks_mut(BURST).nth(nth)).unwrap_or_default()
+}
+
+/// Starts the loads that are due `early` bursts before the first of `requests` runs.
+#[inline(never)]
+fn load(db: &Db, requests: &mut [Request], all_words: &[&[u8]], early: usize) {
+    for hash in burst(requests, BUCKET_LEAD.checked_sub(early)).iter().filter_map(|it| it.hash) {
+        db.table.prefetch_bucket(hash);
+    }
+    for request in burst(requests, ENTRY_LEAD.checked_sub(early)) {
+        request.has_value = request.hash.is_some_and(|hash| db.table.prefetch_entry(hash));
+    }
+    for (level, lead) in VALUE_LEADS.into_iter().enumerate() {
+        for request in burst(requests, lead.checked_sub(early)) {
+            request.load_value(db, all_words, level);
         }
     }
 }
@@ -63,20 +81,14 @@ impl Request {
 #[inline(always)]
 pub fn start(db: &Db, requests: &mut [Request], all_words: &[&[u8]]) {
     if requests.len() > 1 {
-        requests.iter_mut().take(ENTRY_LEAD).for_each(|request| request.load_entry(db));
-        for (level, lead) in VALUE_LEADS.into_iter().enumerate() {
-            requests.iter().take(lead).for_each(|request| request.load_value(db, all_words, level));
-        }
+        (1..=BUCKET_LEAD).rev().for_each(|early| load(db, requests, all_words, early));
     }
 }
 
-/// Call it before running the first of `requests`.
+/// Call it before running request `next`.
 #[inline(always)]
-pub fn advance(db: &Db, requests: &mut [Request], all_words: &[&[u8]]) {
-    if let Some(request) = requests.get_mut(ENTRY_LEAD) {
-        request.load_entry(db);
-    }
-    for (level, lead) in VALUE_LEADS.into_iter().enumerate() {
-        requests.get(lead).inspect(|request| request.load_value(db, all_words, level));
+pub fn advance(db: &Db, requests: &mut [Request], all_words: &[&[u8]], next: usize) {
+    if next.is_multiple_of(BURST) && next + BURST < requests.len() {
+        load(db, &mut requests[next..], all_words, 0);
     }
 }

@@ -40,23 +40,26 @@ impl Engine {
             && self.check_writable(Flags::WRITE).is_ok()
     }
 
-    /// Runs the first of `requests`, which starts at `input_start`, and says how many more it ran.
+    /// Runs requests from `first`, which starts at `input_start`, and says which was the last.
     #[inline(always)]
     pub(super) fn run_streak(
         &mut self,
         id: ClientId,
         row: &'static Row,
-        requests: &mut [Request],
+        (requests, first): (&mut [Request], usize),
         all_words: &[&[u8]],
         input_start: usize,
     ) -> usize {
         let (started, db) = (self.ticks, self.clients[id].db);
         let room = if row.is(Flags::FAST | Flags::BRIEF) { STREAK_BYTES } else { 0 };
         let mut reply_start = self.reply(id).len();
-        let (end, mut last) = (input_start + self.reply(id).len_with_loans() + room, 0);
+        let (end, mut last) = (input_start + self.reply(id).len_with_loans() + room, first);
         self.current = Some(id);
         loop {
             let words = &all_words[requests[last].words.clone()];
+            if let Some(hash) = requests[last].hash {
+                self.keyspace.expect(words[row.first_key], hash);
+            }
             self.execute(id, row, words, Caller::Connection, true);
             self.end_unit(id, row, reply_start);
             reply_start = self.reply(id).len();
@@ -68,14 +71,22 @@ impl Engine {
                 && !self.waiters.has_ready_keys()
                 && !self.is_over_memory_limit();
             if !goes_on {
-                self.account(id, row, words, Caller::Connection, started, last as u64 + 1);
+                self.account(
+                    id,
+                    row,
+                    words,
+                    Caller::Connection,
+                    started,
+                    (last - first) as u64 + 1,
+                );
+                self.keyspace.expect_nothing();
                 self.current = None;
                 self.follow_clock(started);
                 self.serve_waiters();
                 return last;
             }
             last += 1;
-            lookahead::advance(&self.keyspace.dbs()[db], &mut requests[last..], all_words);
+            lookahead::advance(&self.keyspace.dbs()[db], requests, all_words, last);
         }
     }
 }

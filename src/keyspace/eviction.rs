@@ -45,10 +45,11 @@ impl Keyspace {
             self.sample(among, victim, total, samples, rng);
             while let Some(Candidate { rank, db, key }) = self.pool.0.pop() {
                 // A candidate that has been used or changed since it was sampled loses its place.
-                let still_due = self.dbs[db].get(&key).is_some_and(|entry| {
-                    (among == Among::All || entry.has_deadline())
-                        && self.rank(entry, victim) >= rank
-                });
+                let still_due =
+                    self.dbs[db].table.get(self.hash_of(&key), &key).is_some_and(|entry| {
+                        (among == Among::All || entry.has_deadline())
+                            && self.rank(entry, victim) >= rank
+                    });
                 if still_due {
                     self.books.usage.note_eviction(&key, total);
                     self.in_db(db, |keyspace| {

@@ -33,9 +33,12 @@ impl Edit<'_> {
 
     #[inline(always)]
     fn report(&mut self, what: What, kind: Type) {
-        if self.changed || self.is_new {
+        // Whether a bit or a register changed is unpredictable, so nothing branches on that alone.
+        let changed = self.changed | self.is_new;
+        self.slot.books.writes += u64::from(changed);
+        if self.slot.books.recording && changed {
             self.announce_if_new();
-            self.slot.books.wrote(what, self.slot.place.key(), kind.events(), self.event);
+            self.slot.books.record(what, self.slot.place.key(), kind.events(), self.event);
         }
     }
 }

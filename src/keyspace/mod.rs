@@ -44,11 +44,6 @@ pub struct Db {
 }
 
 impl Db {
-    #[inline(always)]
-    fn get(&self, key: &[u8]) -> Option<Entry<'_>> {
-        self.table.get(index::hash(key), key)
-    }
-
     pub fn average_ttl_ms(&self) -> i64 {
         self.sweep.average_ttl_ms
     }
@@ -73,6 +68,8 @@ pub struct Keyspace {
     books: Books,
     misses: RefCell<Vec<Miss>>,
     pool: eviction::Pool,
+    /// The address and length of a key, and its hash. See [`Keyspace::expect`].
+    expected: ((usize, usize), u64),
     /// What the latest read saw of a hash whose expired fields are only hidden.
     visible_hash: Hash,
     /// FLUSHALL has run, and the snapshot on disk has yet to follow.
@@ -103,10 +100,16 @@ impl Keyspace {
         self.books.has_passed(deadline_ms.saturating_sub(1))
     }
 
+    #[inline(always)]
+    fn hash_of(&self, key: &[u8]) -> u64 {
+        let (place, hash) = self.expected;
+        if place == (key.as_ptr().addr(), key.len()) { hash } else { index::hash(key) }
+    }
+
     /// Looks at a key without counting a use, a hit or a miss.
     #[inline(always)]
     pub fn peek(&self, key: &[u8]) -> Option<Entry<'_>> {
-        self.db().get(key).filter(|&entry| self.is_live(entry))
+        self.db().table.get(self.hash_of(key), key).filter(|&entry| self.is_live(entry))
     }
 
     /// Says whether `entry`, of the selected database, has yet to expire.
@@ -190,8 +193,10 @@ impl Keyspace {
     /// Opens a key without counting a use, and removes it if it has expired.
     #[inline(always)]
     fn open<'a>(&'a mut self, key: &'a [u8]) -> Slot<'a> {
+        let hash = self.hash_of(key);
         let Db { table, field_deadlines, walk, .. } = &mut self.dbs[self.books.db];
-        let mut slot = Slot { place: table.place(key), books: &mut self.books, field_deadlines };
+        let mut slot =
+            Slot { place: table.place(hash, key), books: &mut self.books, field_deadlines };
         if let Some(walk) = walk
             && let Some(entry) = slot.place.claim()
         {
@@ -311,6 +316,7 @@ impl Keyspace {
             misses: RefCell::default(),
             pool: eviction::Pool::default(),
             visible_hash: Hash::default(),
+            expected: Default::default(),
             emptied: false,
         };
         keyspace.configure(config);
@@ -348,6 +354,19 @@ impl Keyspace {
     #[inline]
     pub fn selected(&self) -> usize {
         self.books.db
+    }
+
+    /// Spares a lookup of this very slice the hashing. Call this again, or
+    /// [`Keyspace::expect_nothing`], before its memory can hold other bytes.
+    #[inline(always)]
+    pub fn expect(&mut self, key: &[u8], hash: u64) {
+        debug_assert_eq!(hash, index::hash(key));
+        self.expected = ((key.as_ptr().addr(), key.len()), hash);
+    }
+
+    #[inline(always)]
+    pub fn expect_nothing(&mut self) {
+        self.expected = Default::default();
     }
 
     /// Selects a database, and says whether uses of its keys are to count.

@@ -9,6 +9,7 @@ use super::rdb::{Decoded, Loaded, Loader, Record};
 use crate::base::words::quote;
 use crate::config::Config;
 use crate::keyspace::{Among, Deadlines, Expiry, Keyspace, Value};
+use crate::types::index;
 
 const BATCH: usize = 32;
 
@@ -33,6 +34,7 @@ pub struct Extras {
 
 struct Waiting {
     db: usize,
+    hash: u64,
     /// Places in the batch's bytes.
     key: Range<usize>,
     value: Result<Range<usize>, Value>,
@@ -53,21 +55,25 @@ impl Batch {
         self.bytes.len() - bytes.len()..self.bytes.len()
     }
 
-    fn add(&mut self, keyspace: &mut Keyspace, loaded: Loaded) {
+    fn add(&mut self, loaded: Loaded) {
         let Loaded { db, key, value, deadline_ms, idle_seconds, use_count } = loaded;
-        keyspace.select(db, false);
-        keyspace.prefetch(key);
+        let hash = index::hash(key);
         let key = self.keep(key);
         let value = match value {
             Decoded::Short(string) => Ok(self.keep(string)),
             Decoded::Value(value) => Err(value),
         };
         let expiry = deadline_ms.map_or(Expiry::Never, Expiry::AtMs);
-        self.waiting.push(Waiting { db, key, value, expiry, idle_seconds, use_count });
+        self.waiting.push(Waiting { db, hash, key, value, expiry, idle_seconds, use_count });
     }
 
     fn store(&mut self, keyspace: &mut Keyspace) -> Result<(), String> {
-        for Waiting { db, key, value, expiry, idle_seconds, use_count } in self.waiting.drain(..) {
+        for Waiting { db, hash, expiry, .. } in &self.waiting {
+            keyspace.dbs()[*db].table.prefetch_insertion(*hash, *expiry != Expiry::Never);
+        }
+        for Waiting { db, key, value, expiry, idle_seconds, use_count, .. } in
+            self.waiting.drain(..)
+        {
             let key = &self.bytes[key];
             keyspace.select(db, false);
             let mut slot = keyspace.slot(key);
@@ -144,7 +150,7 @@ pub fn read_rdb(
             }
             Record::Entry(loaded) => {
                 extras.keys_loaded += 1;
-                batch.add(keyspace, loaded);
+                batch.add(loaded);
             }
         }
         let offset = loader.offset();

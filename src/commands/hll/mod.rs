@@ -3,6 +3,8 @@
 mod access;
 mod debug;
 
+use smallvec::SmallVec;
+
 use super::table::{GROW, GROW_FAST, READ};
 use super::{Args, Command, Context, Flags, KeyUse, Keys, Result};
 use crate::keyspace::{Keyspace, ValueRef};
@@ -85,12 +87,21 @@ fn count_union(db: &Keyspace, keys: &[&[u8]]) -> Result<i64> {
 fn merge_keys(db: &Keyspace, keys: &[&[u8]], union: &mut Registers) -> Result<bool> {
     keys.iter().for_each(|key| db.prefetch(key));
     let mut any_dense = false;
-    for key in keys {
-        let Some(string) = db.string(key)? else { continue };
-        let bytes = sketch_bytes(string)?;
-        let sketch = Sketch::parse(&bytes)?;
-        any_dense |= sketch.is_dense();
-        union.merge(simd(), sketch)?;
+    for keys in keys.chunks(hll::MERGED_TOGETHER) {
+        let mut strings = SmallVec::<[_; hll::MERGED_TOGETHER]>::new();
+        let found = keys.iter().try_for_each(|key| -> Result {
+            if let Some(bytes) = db.string(key)?.map(sketch_bytes).transpose()? {
+                Sketch::parse(&bytes)?;
+                strings.push(bytes);
+            }
+            Ok(())
+        });
+        let sketches: SmallVec<[_; hll::MERGED_TOGETHER]> =
+            strings.iter().flat_map(|bytes| Sketch::parse(bytes)).collect();
+        // A damaged sketch is reported ahead of a later key that holds none.
+        union.merge_all(simd(), &sketches)?;
+        found?;
+        any_dense |= sketches.iter().any(|sketch| sketch.is_dense());
     }
     Ok(any_dense)
 }

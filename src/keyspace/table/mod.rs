@@ -86,6 +86,15 @@ impl Table {
         self.keys.prefetch(hash);
     }
 
+    /// Starts loading what adding a key with this hash touches.
+    #[inline]
+    pub fn prefetch_insertion(&self, hash: u64, has_deadline: bool) {
+        self.keys.prefetch_insertion(hash);
+        if has_deadline {
+            self.expiring.prefetch_insertion(hash);
+        }
+    }
+
     /// Starts loading the entry that most likely has this hash, and says whether it holds a value.
     #[inline(always)]
     pub fn prefetch_entry(&self, hash: u64) -> bool {
@@ -110,8 +119,7 @@ impl Table {
 
     /// The place of `key`, whether or not it is there.
     #[inline(always)]
-    pub fn place<'a>(&'a mut self, key: &'a [u8]) -> Place<'a> {
-        let hash = index::hash(key);
+    pub fn place<'a>(&'a mut self, hash: u64, key: &'a [u8]) -> Place<'a> {
         Place { found: self.find(hash, key), table: self, key, hash }
     }
 

@@ -34,7 +34,7 @@ fn agrees_with_a_hash_map() {
             let number = rng.usize(..keys);
             let key = format!("{number:0width$}", width = [1, 9, 20, 254, 255, 700][number % 6]);
             let deadline_ms = rng.bool().then(|| rng.i64(..));
-            let mut place = table.place(key.as_bytes());
+            let mut place = table.place(index::hash(key.as_bytes()), key.as_bytes());
             assert_eq!(place.entry().is_some(), model.contains_key(key.as_bytes()), "seed {seed}");
             match rng.u8(..4) {
                 0 => {
@@ -67,9 +67,13 @@ fn emptied_pages_are_given_back() {
     let mut table = Table::default();
     let keys = || (0..5000u64).map(u64::to_be_bytes);
     for key in keys() {
-        table.place(&key).put(Content::Inline { bytes: b"value", edited: false }, None, 0);
+        table.place(index::hash(&key), &key).put(
+            Content::Inline { bytes: b"value", edited: false },
+            None,
+            0,
+        );
     }
-    keys().for_each(|key| _ = table.place(&key).remove());
+    keys().for_each(|key| _ = table.place(index::hash(&key), &key).remove());
     assert_eq!(table.idle_bytes(), 4096);
 }
 
@@ -79,9 +83,15 @@ fn compaction_gathers_scattered_entries() {
     let keys = || (0..20_000u64).map(|number| (number, number.to_be_bytes()));
     for (number, key) in keys() {
         let deadline_ms = (number % 3 == 0).then_some(number as i64);
-        table.place(&key).put(Content::Inline { bytes: &key, edited: false }, deadline_ms, 0);
+        table.place(index::hash(&key), &key).put(
+            Content::Inline { bytes: &key, edited: false },
+            deadline_ms,
+            0,
+        );
     }
-    keys().filter(|(n, _)| n % 10 != 0).for_each(|(_, key)| _ = table.place(&key).remove());
+    keys()
+        .filter(|(n, _)| n % 10 != 0)
+        .for_each(|(_, key)| _ = table.place(index::hash(&key), &key).remove());
     let before = [Among::All, Among::Expiring].map(|among| contents(&table, among));
     assert!(table.idle_bytes() > 100 * 4096);
     let mut cursor = 0;

@@ -31,7 +31,7 @@ mod tests;
 use crate::base::cpu::{self, Simd};
 use hash::Observation;
 pub use joint::{Intersection, intersection};
-pub use registers::Registers;
+pub use registers::{MERGED_TOGETHER, Registers};
 pub use self_test::self_test;
 
 const INDEX_BITS: u32 = 14;

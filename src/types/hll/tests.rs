@@ -163,6 +163,17 @@ fn dense_kernels_agree() {
             let mut merged = geometric.clone();
             kernels::merge_dense(simd, &mut merged, &body);
             assert!(merged == higher, "{context}");
+            let sketches =
+                [&geometric, &uniform, &geometric, &Registers::new(), &geometric, &geometric].map(
+                    |registers| {
+                        let mut sketch = EMPTY.to_vec();
+                        write_dense(simd, &mut sketch, registers);
+                        sketch
+                    },
+                );
+            let mut merged = Registers::new();
+            merged.merge_all(simd, &sketches.each_ref().map(|bytes| Sketch(bytes))).unwrap();
+            assert!(merged == higher, "{context}");
             let differing = (0..REGISTERS).filter(|i| higher.0[*i] != uniform.0[*i]);
             assert!(kernels::differences(simd, &higher, &uniform).eq(differing), "{context}");
             for registers in [&uniform, &geometric] {

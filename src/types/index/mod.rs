@@ -129,6 +129,11 @@ impl Index {
         self.segments[self.segment_of(hash) as usize].prefetch(hash);
     }
 
+    #[inline]
+    pub fn prefetch_insertion(&self, hash: u64) {
+        self.segments[self.segment_of(hash) as usize].prefetch_insertion(hash);
+    }
+
     /// Offers `is_wanted` the payloads that may have this hash, until it takes one. About one
     /// search in a hundred offers a stranger.
     #[inline(always)]

@@ -159,6 +159,14 @@ impl Segment {
         prefetch(self.buckets.as_ptr().cast::<Bucket>().wrapping_add(self.home_of(hash)));
     }
 
+    /// A write also reads the count of owners, which is in the line before the first bucket.
+    #[inline(always)]
+    pub fn prefetch_insertion(&self, hash: u64) {
+        let first = self.buckets.as_ptr().cast::<Bucket>();
+        prefetch(first.wrapping_sub(1));
+        (0..2).for_each(|step| prefetch(first.wrapping_add(self.home_of(hash) + step)));
+    }
+
     #[inline(always)]
     fn home_of(&self, hash: u64) -> usize {
         home(self.tag(hash), self.buckets.len())

@@ -17,14 +17,23 @@ pub fn get(bytes: &[u8], offset: usize) -> bool {
     bytes.get(offset / 8).is_some_and(|byte| byte & (0x80 >> (offset % 8)) != 0)
 }
 
+/// Loading a mask is quicker than a shift by a variable, which is slow without BMI2.
+const MASKS: [u8; 8] = [0x80, 0x40, 0x20, 0x10, 8, 4, 2, 1];
+
 #[inline]
 pub fn set(bytes: &mut [u8], offset: usize) {
-    bytes[offset / 8] |= 0x80 >> (offset % 8);
+    bytes[offset / 8] |= MASKS[offset % 8];
 }
 
 #[inline]
 pub fn flip(bytes: &mut [u8], offset: usize) {
-    bytes[offset / 8] ^= 0x80 >> (offset % 8);
+    bytes[offset / 8] ^= MASKS[offset % 8];
+}
+
+/// With no branch, for a condition that cannot be predicted.
+#[inline]
+pub fn flip_if(bytes: &mut [u8], offset: usize, condition: bool) {
+    bytes[offset / 8] ^= MASKS[offset % 8] * u8::from(condition);
 }
 
 #[inline]

@@ -176,11 +176,10 @@ impl StrMut<'_> {
     #[inline]
     pub fn set_bit(&mut self, offset: u64, bit: bool) -> bool {
         let old = self.view().bit(offset);
-        if old != bit {
-            match self {
-                StrMut::Flat(bytes) => bits::flip(bytes, offset as usize),
-                StrMut::Chunked(chunked) => chunked.flip(offset, bit),
-            }
+        match self {
+            StrMut::Flat(bytes) => bits::flip_if(bytes, offset as usize, old != bit),
+            StrMut::Chunked(chunked) if old != bit => chunked.flip(offset, bit),
+            StrMut::Chunked(_) => {}
         }
         old
     }

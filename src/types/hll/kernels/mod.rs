@@ -10,12 +10,13 @@ mod avx2;
 mod avx512;
 #[cfg(target_arch = "aarch64")]
 mod neon;
+mod packed;
 mod scalar;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod vector;
 
 use super::sparse::Place;
-use super::{Histogram, REGISTERS, Registers, SketchError};
+use super::{DENSE_LEN, Histogram, REGISTERS, Registers, SketchError};
 use crate::base::cpu::{Simd, Vectors};
 
 /// A bit for each register, the first in the low bit of the first word.
@@ -47,6 +48,16 @@ macro_rules! dispatch {
 /// Raises each register to that of a dense body.
 pub fn merge_dense(simd: Simd, registers: &mut Registers, body: &[u8]) {
     dispatch!(simd, merge_dense(registers, body))
+}
+
+/// Raises each register to the highest that any of these dense sketches has.
+pub fn merge_several(simd: Simd, registers: &mut Registers, sketches: &[&[u8; DENSE_LEN]]) {
+    let mut body = [0; _];
+    simd.run(
+        #[inline(always)]
+        || packed::highest(sketches, &mut body),
+    );
+    merge_dense(simd, registers, &body);
 }
 
 /// Writes a dense body.
