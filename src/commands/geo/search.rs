@@ -4,7 +4,7 @@ use super::query::{Fields, Form, Output, Query};
 use super::words::{write_distance, write_point};
 use crate::base::number::DoubleText;
 use crate::commands::table::{GROW, READ};
-use crate::commands::{Args, Command, Context, Effects, KeyUse, Keys, Result, zset};
+use crate::commands::{Args, Command, Context, Effects, Error, KeyUse, Keys, Result, zset};
 use crate::protocol::Reply;
 use crate::types::geo::{self, Hit, Shape};
 use crate::types::zset::{Entry, SortedSet};
@@ -71,6 +71,10 @@ pub const COMMANDS: &[Command] = &[
         .doc(syntax!("key member", radius, fields), "Finds the members near a member."),
 ];
 
+const UNKNOWN_RESULT: Error = Error::new(
+    "ERR COUNT cuts between members at the same distance, so what Redis stored is unknown",
+);
+
 fn geosearchstore(ctx: &mut Context, mut args: Args) -> Result {
     let destination = Some(args.word()?);
     search(ctx, args, Form::Search { destination })
@@ -86,8 +90,13 @@ fn georadius<const BY_MEMBER: bool, const MAY_STORE: bool>(
 fn search<'a>(ctx: &mut Context, mut args: Args<'a>, form: Form<'a>) -> Result {
     let set = ctx.db.read::<SortedSet>(args.word()?)?;
     let Query { shape, unit_m, selection, output } = Query::parse(args, form, set)?;
-    let found =
-        set.zip(shape.as_ref()).map(|(set, shape)| (shape, geo::search(set, shape, selection)));
+    let found = match set.zip(shape.as_ref()) {
+        // Only Redis and Valkey pass on a search. We pass on its result.
+        Some((set, shape)) if ctx.is_replayed => {
+            Some((shape, geo::search_as_redis(set, shape, selection).ok_or(UNKNOWN_RESULT)?))
+        }
+        found => found.map(|(set, shape)| (shape, geo::search(set, shape, selection))),
+    };
     match (output, found) {
         (Output::Reply(_), None) => ctx.reply.array(0),
         (Output::Reply(fields), Some((shape, hits))) => {

@@ -24,5 +24,5 @@ mod tests;
 
 pub use point::{Point, ten_thousandths};
 pub use ranking::{Hit, Order};
-pub use search::{Selection, search};
+pub use search::{Selection, search, search_as_redis};
 pub use shape::Shape;

@@ -53,8 +53,18 @@ impl ScanOrder {
         {
             level = (level + 1).min(MAP_LEVEL - 1);
         }
+        // A side is left out if the centre's cell seems to reach past the bounds there.
+        let is_spared = |axis: Axis, step: i64, side: i64, from: f64, to: f64| {
+            let edge = |offset: i64| axis.start((((step >> level) + offset) << level) as f64);
+            level < MAP_LEVEL - 1 && (side < 0 && edge(0) < from || side > 0 && edge(1) > to)
+        };
         let mut cells = SmallVec::new();
         for (east, north) in NEIGHBOURS {
+            if is_spared(LONGITUDE, x, east, bounds.west, bounds.east)
+                || is_spared(LATITUDE, y, north, bounds.south, bounds.north)
+            {
+                continue;
+            }
             let cell = Cell::at((x >> level) + east, (y >> level) + north, level);
             // With two cells to a side, opposite neighbours are the same cell.
             if level < MAP_LEVEL - 1 || !cells.contains(&cell) {

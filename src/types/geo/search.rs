@@ -35,6 +35,26 @@ pub fn search<'a>(set: &'a SortedSet, shape: &Shape, selection: Selection) -> Ve
     search_with(Simd::active(), set, shape, selection)
 }
 
+/// The members that Redis finds, which leaves out those beyond its nine cells. `None` if a count
+/// cuts between members at one distance, since only Redis's own sort can tell which it kept.
+pub fn search_as_redis<'a>(
+    set: &'a SortedSet,
+    shape: &Shape,
+    selection: Selection,
+) -> Option<Vec<Hit<'a>>> {
+    let (mut hits, scan_order) = (search(set, shape, Selection::All(None)), shape.scan_order());
+    hits.retain(|hit| scan_order.place(hit.score) < scan_order.cells().len());
+    match selection {
+        Selection::First(count, order) if count < hits.len() => {
+            hits = rank(&hits, shape, order, count + 1);
+            let left_out = hits.pop()?;
+            (left_out.distance_m(shape) != hits.last()?.distance_m(shape)).then_some(hits)
+        }
+        Selection::Any(count, _) => Some(hits.into_iter().take(count).collect()),
+        _ => Some(hits),
+    }
+}
+
 pub(super) fn search_with<'a>(
     simd: Simd,
     set: &'a SortedSet,

@@ -2,7 +2,7 @@
 
 use super::{Workload, assert_same, start};
 use crate::random::REDIS_FAMILIES;
-use crate::support::{Program, Relay, Server, cmd, following};
+use crate::support::{Program, Relay, Server, cmd, following, wait_until};
 
 /// A replica of the primary's own kind, which ours must equal. It is fairer than the primary,
 /// since Redis does not pass on all that it does: a consumer that claims nothing, for one.
@@ -108,4 +108,20 @@ fn redis_stores_what_our_geo_search_found() {
     client.ok("GEOADD arctic 0.01 79.5 m");
     client.check("GEORADIUS arctic -0.01 79.5 1200 km STORE polar", "1");
     assert_same(&replica, &primary);
+}
+
+#[test]
+#[ignore = "needs Redis"]
+fn we_store_what_the_geo_search_of_redis_found_or_stop() {
+    let primary = start(Program::Redis, "");
+    let replica = witness_of(&primary, Program::Tessera);
+    let mut client = primary.client();
+    client.ok("GEOADD arctic 0.01 79.5 missed -0.02 79.5 near -0.02 79.5 twin -3 79.5 far");
+    client.check("GEORADIUS arctic -0.01 79.5 1200 km STORE polar", "3");
+    client.check("GEORADIUS arctic -0.01 79.5 1200 km COUNT 2 STOREDIST two", "2");
+    replica.catch_up_with(&primary);
+    assert_same(&replica, &primary);
+    client.check("GEORADIUS arctic -0.01 79.5 1200 km COUNT 1 STORE tied", "1");
+    wait_until("the link stops", || replica.link_info("master_link_error").contains("COUNT cuts"));
+    replica.client().check("EXISTS tied", "0");
 }
