@@ -211,13 +211,16 @@ impl Engine {
     #[inline]
     pub(super) fn deliver(&mut self, id: ClientId, message: &[u8]) {
         let client = &mut self.clients[id];
+        if client.state.intersects(State::KILLED | State::CLOSING) {
+            return;
+        }
         if self.current == Some(id) {
             client.held_messages.extend_from_slice(message);
-        } else if !client.state.intersects(State::KILLED | State::CLOSING) {
+        } else {
             client.reply.raw(message);
             self.attend(id);
-            self.enforce_output_limit(id);
         }
+        self.enforce_output_limit(id);
     }
 
     /// Kills a client that has left too much unread.
@@ -227,7 +230,9 @@ impl Engine {
         let client = &self.clients[id];
         let (BufferLimit { hard_bytes, soft_bytes, soft_seconds }, unsent) = match client.kind() {
             ClientKind::Replica => (limits.replica, self.replica_lag_bytes(id)),
-            ClientKind::PubSub => (limits.pubsub, client.unsent_bytes()),
+            ClientKind::PubSub => {
+                (limits.pubsub, client.unsent_bytes() + client.held_messages.len())
+            }
             _ => (limits.normal, client.unsent_bytes()),
         };
         let client = &mut self.clients[id];

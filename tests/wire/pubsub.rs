@@ -76,3 +76,15 @@ fn writes_and_expiry_are_announced() {
     }
     assert!(listener.is_silent());
 }
+
+#[test]
+fn a_script_that_floods_its_own_caller_has_it_cut_off() {
+    let server = Server::start();
+    let (mut caller, mut other) = (server.client(), server.client());
+    caller.ok("HELLO 3");
+    caller.ok("SUBSCRIBE news");
+    let flood = "for _ = 1, 200 do redis.call('PUBLISH', 'news', ARGV[1]) end";
+    caller.send(cmd!["EVAL", flood, 0, "x".repeat(1 << 20)]);
+    assert!(caller.is_closed());
+    assert_eq!(other.info("client_output_buffer_limit_disconnections"), "1");
+}
