@@ -195,16 +195,14 @@ impl Keyspace {
     fn open<'a>(&'a mut self, key: &'a [u8]) -> Slot<'a> {
         let hash = self.hash_of(key);
         let Db { table, field_deadlines, walk, .. } = &mut self.dbs[self.books.db];
-        let mut slot =
-            Slot { place: table.place(hash, key), books: &mut self.books, field_deadlines };
+        let slot = Slot { place: table.place(hash, key), books: &mut self.books, field_deadlines };
         if let Some(walk) = walk
             && let Some(entry) = slot.place.claim()
         {
             slot.books.sink.as_mut().expect("a walk has a sink").take(walk.number, entry);
         }
         if slot.entry().is_some_and(|entry| slot.books.has_expired(entry)) {
-            slot.books.stats.expired_keys += 1;
-            slot.drop_key(Events::EXPIRED, "expired");
+            return slot.without_expired_key();
         }
         slot
     }

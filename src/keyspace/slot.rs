@@ -163,6 +163,15 @@ impl<'a> Slot<'a> {
         self.books.record(What::Removed, self.place.key(), class, event);
     }
 
+    /// It takes the slot by value, so that the slot of a live key can stay in registers.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn without_expired_key(mut self) -> Self {
+        self.books.stats.expired_keys += 1;
+        self.drop_key(Events::EXPIRED, "expired");
+        self
+    }
+
     /// Sets or clears the deadline of a key that exists.
     pub fn set_deadline(&mut self, deadline_ms: Option<i64>) {
         self.place.set_deadline(deadline_ms);

@@ -154,17 +154,19 @@ impl Segment {
         (self.buckets.len() + 2) * size_of::<Bucket>()
     }
 
+    /// The home bucket and the next, which a search often needs when the segment is nearly full.
     #[inline(always)]
     pub fn prefetch(&self, hash: u64) {
-        prefetch(self.buckets.as_ptr().cast::<Bucket>().wrapping_add(self.home_of(hash)));
+        let home = self.buckets.as_ptr().cast::<Bucket>().wrapping_add(self.home_of(hash));
+        prefetch(home);
+        prefetch(home.wrapping_add(1));
     }
 
     /// A write also reads the count of owners, which is in the line before the first bucket.
     #[inline(always)]
     pub fn prefetch_insertion(&self, hash: u64) {
-        let first = self.buckets.as_ptr().cast::<Bucket>();
-        prefetch(first.wrapping_sub(1));
-        (0..2).for_each(|step| prefetch(first.wrapping_add(self.home_of(hash) + step)));
+        prefetch(self.buckets.as_ptr().cast::<Bucket>().wrapping_sub(1));
+        self.prefetch(hash);
     }
 
     #[inline(always)]

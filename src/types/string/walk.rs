@@ -307,12 +307,22 @@ impl<'a> Walk<'a> {
             }
         }
         for ones in operands.iter().filter_map(Operand::listed_ones) {
-            let inside = ones.iter().map(|&one| one as usize % (PAGE_BYTES * 8));
-            match self.op {
-                Op::Or => inside.for_each(|offset| bits::set(out, offset)),
-                _ => inside.for_each(|offset| bits::flip(out, offset)),
+            // In a whole page, no offset needs a bounds check.
+            match <&mut [u8; PAGE_BYTES]>::try_from(&mut *out) {
+                Ok(page) => apply_ones(self.op, ones, page),
+                Err(_) => apply_ones(self.op, ones, out),
             }
         }
         bits::count(out)
+    }
+}
+
+/// Takes a list of ones into a page, by OR or else by XOR.
+#[inline(always)]
+fn apply_ones(op: Op, ones: &[u32], page: &mut [u8]) {
+    let inside = ones.iter().map(|&one| one as usize % (PAGE_BYTES * 8));
+    match op {
+        Op::Or => inside.for_each(|offset| bits::set(page, offset)),
+        _ => inside.for_each(|offset| bits::flip(page, offset)),
     }
 }

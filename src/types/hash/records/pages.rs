@@ -30,7 +30,9 @@ const NO_PAGE: u32 = u32::MAX;
 /// end is small, and few enough that emptying it is quick.
 const PAGE_RECORDS: usize = 64;
 const MIN_FULL_PAGE_BYTES: usize = 4 << 10;
-const MAX_PAGE_BYTES: usize = 1 << OFFSET_BITS;
+const MAX_PAGE_BYTES: usize = 16 << 10;
+
+/// Moving a longer record out of a sparse page would cost more than a page of its own does.
 const MAX_SHARING_RECORD_BYTES: usize = MAX_PAGE_BYTES / PAGE_RECORDS;
 
 /// A page may have holes of half of its live bytes, and this many more for each record.

@@ -80,11 +80,13 @@ impl Table {
         self.find(hash_of(key), key).map(|(_, address)| self.pages.record(address))
     }
 
-    /// Starts loading the record of `key`, which is likely to be here. It waits for the bucket.
+    /// Starts loading the record of `key`, or else what adding it touches. It waits for the bucket.
     #[inline]
     pub fn prefetch_present(&self, key: Item) {
-        if let Some((_, address)) = self.index.find(hash_of(key), |_| true) {
-            self.pages.prefetch_for_write(address);
+        let hash = hash_of(key);
+        match self.index.find(hash, |_| true) {
+            Some((_, address)) => self.pages.prefetch_for_write(address),
+            None => self.index.prefetch_insertion(hash),
         }
     }
 
