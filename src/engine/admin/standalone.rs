@@ -7,7 +7,7 @@ const fn refused(name: &'static str, arity: i32, flags: Flags) -> Command {
     let refuse = |_: &mut Engine, _, _: Args| {
         Err(Error::new("ERR This instance has cluster support disabled"))
     };
-    let syntax = if arity == 2 { "" } else { "[argument [argument ...]]" };
+    let syntax = if matches!(arity, 1 | 2) { "" } else { "[argument [argument ...]]" };
     command(name, arity, flags, refuse).doc(syntax, "Refused: there is no cluster mode.")
 }
 
