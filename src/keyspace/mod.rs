@@ -195,16 +195,16 @@ impl Keyspace {
     fn open<'a>(&'a mut self, key: &'a [u8]) -> Slot<'a> {
         let hash = self.hash_of(key);
         let Db { table, field_deadlines, walk, .. } = &mut self.dbs[self.books.db];
-        let slot = Slot { place: table.place(hash, key), books: &mut self.books, field_deadlines };
+        let (mut place, books) = (table.place(hash, key), &mut self.books);
         if let Some(walk) = walk
-            && let Some(entry) = slot.place.claim()
+            && let Some(entry) = place.claim()
         {
-            slot.books.sink.as_mut().expect("a walk has a sink").take(walk.number, entry);
+            books.sink.as_mut().expect("a walk has a sink").take(walk.number, entry);
         }
-        if slot.entry().is_some_and(|entry| slot.books.has_expired(entry)) {
-            return slot.without_expired_key();
+        if place.entry().is_some_and(|entry| books.has_expired(entry)) {
+            place.lend(|place| Slot { place, books, field_deadlines }.drop_expired_key());
         }
-        slot
+        Slot { place, books, field_deadlines }
     }
 
     #[inline(always)]

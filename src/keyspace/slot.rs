@@ -163,13 +163,10 @@ impl<'a> Slot<'a> {
         self.books.record(What::Removed, self.place.key(), class, event);
     }
 
-    /// It takes the slot by value, so that the slot of a live key can stay in registers.
     #[cold]
-    #[inline(never)]
-    pub(super) fn without_expired_key(mut self) -> Self {
+    pub(super) fn drop_expired_key(&mut self) {
         self.books.stats.expired_keys += 1;
         self.drop_key(Events::EXPIRED, "expired");
-        self
     }
 
     /// Sets or clears the deadline of a key that exists.

@@ -221,6 +221,13 @@ impl<'a> Place<'a> {
         self.found.map(|(_, address)| self.table.entry(address))
     }
 
+    /// Gives rare work a place of its own. Lending this one would keep it out of registers.
+    #[inline(always)]
+    pub fn lend(&mut self, work: impl FnOnce(Place)) {
+        work(Place { table: self.table, ..*self });
+        self.found = self.table.find(self.hash, self.key);
+    }
+
     /// The entry, if it was owed to a snapshot, which it no longer is.
     #[inline(always)]
     pub fn claim(&self) -> Option<Entry<'_>> {
