@@ -30,10 +30,12 @@ const NO_PAGE: u32 = u32::MAX;
 /// end is small, and few enough that emptying it is quick.
 const PAGE_RECORDS: usize = 64;
 const MIN_FULL_PAGE_BYTES: usize = 4 << 10;
-const MAX_PAGE_BYTES: usize = 16 << 10;
-
-/// Moving a longer record out of a sparse page would cost more than a page of its own does.
+const MAX_PAGE_BYTES: usize = 1 << OFFSET_BITS;
 const MAX_SHARING_RECORD_BYTES: usize = MAX_PAGE_BYTES / PAGE_RECORDS;
+
+/// A longer record gets a page to itself once its length changes. It may well change again, and
+/// each hole that it left would have its neighbours moved.
+const MAX_RESTLESS_RECORD_BYTES: usize = 256;
 
 /// A page may have holes of half of its live bytes, and this many more for each record.
 /// Moving a record costs about the same at any size, so short ones are moved less eagerly.
@@ -200,6 +202,19 @@ impl Pages {
         address
     }
 
+    /// Adds a record that takes over from one of another length.
+    #[inline]
+    pub fn add_resized(&mut self, record: Record) -> u64 {
+        let bytes = 1 + record.packed_bytes();
+        if bytes <= MAX_RESTLESS_RECORD_BYTES {
+            return self.add(record);
+        }
+        let id = self.page_for_one(bytes);
+        let (address, out) = self.allocate_in(id, bytes);
+        write(record, out);
+        address
+    }
+
     /// Replaces a record with one of the same packed length.
     #[inline]
     pub fn overwrite(&mut self, address: u64, record: Record) {
@@ -271,6 +286,11 @@ impl Pages {
         let has_room = |page: &Page| page.used as usize + bytes <= page.block().len();
         let fits = self.open != NO_PAGE && has_room(self.page(self.open));
         let id = if fits { self.open } else { self.make_room(bytes) };
+        self.allocate_in(id, bytes)
+    }
+
+    #[inline]
+    fn allocate_in(&mut self, id: u32, bytes: usize) -> (u64, &mut [u8]) {
         let page = self.page_mut(id);
         let offset = page.used as usize;
         page.used = u32::try_from(offset + bytes).expect("a record is under 4 GiB");
@@ -282,9 +302,7 @@ impl Pages {
     #[cold]
     fn make_room(&mut self, bytes: usize) -> u32 {
         if bytes > MAX_SHARING_RECORD_BYTES {
-            let id = self.new_page();
-            self.grow(id, bytes);
-            return id;
+            return self.page_for_one(bytes);
         }
         let suited = (bytes * PAGE_RECORDS).min(self.block_bytes / 8);
         let full = size_class(suited).max(MIN_FULL_PAGE_BYTES) - ARC_HEADER_BYTES;
@@ -295,6 +313,12 @@ impl Pages {
         let wanted = self.page(self.open).used as usize + bytes + self.block_bytes / 12;
         self.grow(self.open, wanted.min(full));
         self.open
+    }
+
+    fn page_for_one(&mut self, bytes: usize) -> u32 {
+        let id = self.new_page();
+        self.grow(id, bytes);
+        id
     }
 
     fn grow(&mut self, id: u32, min_bytes: usize) {

@@ -152,7 +152,7 @@ impl Table {
         let old_deadline_ms = old.deadline_ms;
         let new = Record { key, value, deadline_ms: deadline.after(old_deadline_ms) };
         if new.packed_bytes() != old.packed_bytes() {
-            self.index.replace(position, self.pages.add(new));
+            self.index.replace(position, self.pages.add_resized(new));
             self.discard(address);
         } else if new != old {
             self.pages.overwrite(address, new);
