@@ -3,12 +3,25 @@
 use crate::commands::{Args, Error, Flags, Result};
 use crate::engine::{ANYTIME, ClientId, Command, Engine, command};
 
+/// A syntax that fits a subcommand's arity.
+const fn any_arguments(arity: i32) -> &'static str {
+    match arity {
+        3 => "argument",
+        4 => "argument argument",
+        -2 => "[argument [argument ...]]",
+        -3 => "argument [argument ...]",
+        -4 => "argument argument [argument ...]",
+        _ => "",
+    }
+}
+
 const fn refused(name: &'static str, arity: i32, flags: Flags) -> Command {
     let refuse = |_: &mut Engine, _, _: Args| {
         Err(Error::new("ERR This instance has cluster support disabled"))
     };
-    let syntax = if matches!(arity, 1 | 2) { "" } else { "[argument [argument ...]]" };
-    command(name, arity, flags, refuse).doc(syntax, "Refused: there is no cluster mode.")
+
+    command(name, arity, flags, refuse)
+        .doc(any_arguments(arity), "Refused: there is no cluster mode.")
 }
 
 const CHANGES: Flags = Flags::ADMIN.union(Flags::STALE);
@@ -56,7 +69,7 @@ const MODULE: Flags = Flags::ADMIN.union(Flags::NOSCRIPT);
 const fn no_module(name: &'static str, arity: i32) -> Command {
     let refuse = |_: &mut Engine, _, _: Args| Err(Error::new("ERR modules are not supported"));
     command(name, arity, MODULE, refuse)
-        .doc("argument [argument ...]", "Refused: modules are not supported.")
+        .doc(any_arguments(arity), "Refused: modules are not supported.")
 }
 
 pub const MODULES: &[Command] = &[
