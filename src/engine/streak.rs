@@ -2,7 +2,7 @@
 //!
 //! What the door checks cannot be changed by a data command, so it is checked once and not for
 //! each. A streak is one such command, or several of one brief kind in a row, which then share a
-//! reading of the clock: that reading costs a fifth as much as a GET.
+//! reading of the clock.
 
 use super::lookahead::{self, Request};
 use super::registry::{Row, Run};
