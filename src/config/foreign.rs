@@ -105,7 +105,6 @@ const GROUPS: &[(Stance, &str)] = &[
         Stance::Guard("a signal stops the server as a plain SHUTDOWN does"),
         "shutdown-on-sigint=default shutdown-on-sigterm=default",
     ),
-    (Stance::Guard("stopping does not wait for replicas: use WAIT first"), "shutdown-timeout=0"),
     (
         Stance::Guard("a replica leaves eviction to its primary"),
         "replica-ignore-maxmemory=yes slave-ignore-maxmemory=yes",

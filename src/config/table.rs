@@ -161,6 +161,8 @@ settings! {
     repl_timeout: i64 = Integer(1, INT), AnyTime, "repl-timeout" "60";
     /// Seconds between a primary's pings to its replicas.
     repl_ping_replica_period: i64 = Integer(1, INT), AnyTime, "repl-ping-replica-period" "10", "repl-ping-slave-period";
+    /// Seconds for which a stop holds writes and waits for replicas that are behind; 0 for none.
+    shutdown_timeout: i64 = Integer(0, INT), AnyTime, "shutdown-timeout" "10";
     /// Replicas that must be in touch for writes to be taken.
     min_replicas_to_write: usize = Integer(0, INT), AnyTime, "min-replicas-to-write" "0", "min-slaves-to-write";
     /// Seconds within which a replica must have reported to count as in touch.

@@ -24,6 +24,10 @@ impl Engine {
     /// Does a step of whatever is due, and returns the milliseconds until it should run again.
     pub fn keep_house(&mut self) -> u64 {
         self.read_clock();
+        let stop_ms = self.stop_step();
+        if self.stopping {
+            return 0;
+        }
         let now_ms = self.now_ms();
         self.time_out_waiters();
         // The distance also catches a wall clock that has been set back.
@@ -45,7 +49,7 @@ impl Engine {
         }
         let compacting = self.compact_for_a_moment(usize::MAX);
         self.serve_waiters();
-        let others_ms = [self.ops_step(), self.durability_step(), self.replication_step()]
+        let others_ms = [stop_ms, self.ops_step(), self.durability_step(), self.replication_step()]
             .into_iter()
             .flatten()
             .min();

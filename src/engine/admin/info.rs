@@ -108,6 +108,7 @@ fn server(engine: &Engine, report: &mut Report) {
     report.field("executable", std::env::current_exe().unwrap_or_default().display());
     report.field("config_file", engine.config.file.clone().unwrap_or_default().display());
     report.field("io_threads_active", 0);
+    engine.report_countdown(report);
     listeners(&engine.config)
         .enumerate()
         .for_each(|(n, it)| report.field(format!("listener{n}"), it));

@@ -71,6 +71,7 @@ pub struct Durability {
     walk_allowance: Option<u64>,
     /// A stop that waits for a script or a load to end.
     stop_wanted: Option<stop::Stop>,
+    countdown: Option<stop::Countdown>,
 }
 
 impl Engine {
@@ -140,11 +141,6 @@ impl Engine {
 
     /// Housekeeping. Returns the milliseconds until more is due, if that is known.
     pub(super) fn durability_step(&mut self) -> Option<u64> {
-        if let Some(stop) = self.durability.stop_wanted.take()
-            && self.stop(stop)
-        {
-            return Some(0);
-        }
         self.follow_flushall();
         let sync_ms = self.tend_log();
         let mut task_ms = self.advance_task();

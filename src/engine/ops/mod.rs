@@ -18,7 +18,7 @@ use super::{ClientId, Command, Engine, State};
 use crate::commands::Flags;
 
 pub use muting::COMMANDS as MUTING_COMMANDS;
-pub use pause::COMMANDS as PAUSE_COMMANDS;
+pub use pause::{COMMANDS as PAUSE_COMMANDS, Holder};
 pub use tracking::COMMANDS as TRACKING_COMMANDS;
 
 pub const COMMANDS: &[&[Command]] = &[monitor::COMMANDS, slowlog::COMMANDS, latency::COMMANDS];

@@ -1,4 +1,4 @@
-//! Holding clients' requests back: CLIENT PAUSE, and the pause of writes during a failover.
+//! Holding clients' requests back: CLIENT PAUSE, and the pause of writes for a failover or a stop.
 
 use std::collections::BTreeMap;
 
@@ -24,13 +24,21 @@ enum Scope {
     All,
 }
 
+/// What holds writes on the server's own account.
+#[derive(Clone, Copy)]
+pub enum Holder {
+    Failover,
+    Shutdown,
+}
+
 #[derive(Default)]
 pub struct Pause {
     /// The wider of what the next two ask for.
     scope: Scope,
     /// CLIENT PAUSE's scope and deadline.
     asked: Option<(Scope, i64)>,
-    for_failover: bool,
+    /// By [`Holder`].
+    holders: [bool; 2],
     /// The clients that are held, each with its place in the queue.
     held: BTreeMap<ClientId, u64>,
     arrivals: u64,
@@ -112,9 +120,9 @@ impl Engine {
         self.ops.pause.scope != Scope::Nothing
     }
 
-    /// Pauses writes for a failover, apart from whatever CLIENT PAUSE and UNPAUSE ask.
-    pub(in crate::engine) fn hold_writes(&mut self, on: bool) {
-        self.ops.pause.for_failover = on;
+    /// Pauses writes, apart from whatever CLIENT PAUSE and UNPAUSE ask.
+    pub(in crate::engine) fn hold_writes(&mut self, holder: Holder, on: bool) {
+        self.ops.pause.holders[holder as usize] = on;
         self.follow_pause();
     }
 
@@ -122,7 +130,7 @@ impl Engine {
     pub(super) fn follow_pause(&mut self) -> Option<u64> {
         let (now_ms, pause) = (self.now_ms(), &mut self.ops.pause);
         pause.asked.take_if(|(_, deadline_ms)| *deadline_ms <= now_ms);
-        let least = if pause.for_failover { Scope::Writes } else { Scope::Nothing };
+        let least = if pause.holders.contains(&true) { Scope::Writes } else { Scope::Nothing };
         let scope = pause.asked.map_or(least, |(scope, _)| scope);
         let before = std::mem::replace(&mut pause.scope, scope);
         if scope < before {

@@ -53,18 +53,9 @@ impl Waiters {
         self.all.remove(&id);
     }
 
-    pub fn ask(&mut self) {
-        self.must_ask = true;
-    }
-
     /// For a replica that has missed the question.
     pub fn ask_again(&mut self) {
         self.must_ask |= !self.all.is_empty();
-    }
-
-    /// What a replica that is at `offset` reports: its answer leaves the question out.
-    pub fn answer_at(&self, offset: u64) -> u64 {
-        if self.question.1 == offset { self.question.0 } else { offset }
     }
 
     pub fn look_again(&mut self) {
@@ -119,6 +110,25 @@ const NO_LOG: Error =
     Error::new("ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.");
 
 impl Engine {
+    /// Has the replicas report their offsets without waiting for their next second.
+    pub(in crate::engine) fn ask_for_acks(&mut self) {
+        self.replication.acks.must_ask = true;
+    }
+
+    /// What a replica that has the whole stream reports: an answer leaves its question out.
+    pub(in crate::engine) fn confirmable_offset(&mut self) -> u64 {
+        self.catch_up();
+        let (offset, (start, end)) =
+            (self.replication.history.offset(), self.replication.acks.question);
+        if offset == end { start } else { offset }
+    }
+
+    /// Counts the replicas that have yet to confirm `offset`, less those that never report.
+    pub(in crate::engine) fn replicas_behind(&self, offset: u64) -> usize {
+        let replicas = self.replication.replicas.all.iter();
+        replicas.filter(|replica| replica.knows_offsets && replica.applied < Some(offset)).count()
+    }
+
     fn await_acks(&mut self, id: ClientId, goal: Goal, replicas: i64, timeout: Timeout) {
         self.catch_up();
         let waiter = Waiter { goal, offset: self.replication.written, replicas, timeout };

@@ -5,6 +5,7 @@
 
 use super::upstream::parse_host;
 use crate::commands::{Args, Error, Flags, Result};
+use crate::engine::ops::Holder;
 use crate::engine::{ClientId, Command, Engine, command};
 
 pub const COMMANDS: &[Command] = &[command("failover", -1, Flags::ADMIN, failover)
@@ -54,8 +55,8 @@ fn failover(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
     let target = target.map(|(host, port)| online_target(engine, host, port)).transpose()?;
     let deadline_ms = timeout_ms.map(|ms| engine.now_ms().saturating_add(ms));
     engine.replication.failover = Some(Failover { target, deadline_ms, is_forced });
-    engine.hold_writes(true);
-    engine.replication.acks.ask();
+    engine.hold_writes(Holder::Failover, true);
+    engine.ask_for_acks();
     tracing::info!("holding writes for a failover");
     engine.ok(id)
 }
@@ -82,8 +83,8 @@ impl Engine {
     }
 
     pub(super) fn failover_step(&mut self) -> Option<u64> {
+        let offset = self.confirmable_offset();
         let failover = self.replication.failover.as_ref().filter(|_| !self.is_replica())?;
-        let offset = self.replication.acks.answer_at(self.replication.history.offset());
         let ready = (self.replication.replicas.online())
             .filter(|replica| replica.applied >= Some(offset) && replica.offer.port != 0)
             .map(|replica| self.replica_address(replica))
@@ -102,7 +103,7 @@ impl Engine {
     /// The primary has accepted a PSYNC, so it has taken over if it was asked to.
     pub fn end_failover(&mut self) {
         if self.replication.failover.take().is_some() {
-            self.hold_writes(false);
+            self.hold_writes(Holder::Failover, false);
         }
     }
 

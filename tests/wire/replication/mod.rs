@@ -3,6 +3,7 @@
 mod failover;
 mod protocol;
 mod roles;
+mod stopping;
 mod syncing;
 
 use crate::support::{Relay, Server, cmd, following};
