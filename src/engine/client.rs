@@ -76,6 +76,8 @@ pub struct Client {
     pub(super) library_version: Vec<u8>,
     pub(super) connected_ms: i64,
     pub(super) active_ms: i64,
+    /// Its unsent bytes when housekeeping last came by.
+    pub(super) unsent_at_last_look: usize,
     pub(super) last_command: Option<&'static Row>,
     /// Messages that came during its own command, and must not land inside that reply.
     pub(super) held_messages: Vec<u8>,

@@ -113,13 +113,17 @@ impl Engine {
         self.enforce_output_limit(id);
         let (now_ms, timeout) = (self.now_ms(), self.config.timeout);
         let client = &mut self.clients[id];
-        let idle_seconds = (now_ms - client.active_ms) / 1000;
-        if timeout != 0
-            && idle_seconds > timeout
-            && !client
-                .state
-                .intersects(State::HALTED | State::SUBSCRIBED | State::LISTENS | State::LINKED)
+        // Reading a long reply is not silence.
+        let unsent_bytes = client.unsent_bytes();
+        if unsent_bytes < std::mem::replace(&mut client.unsent_at_last_look, unsent_bytes)
+            && !client.state.contains(State::PRIMARY)
         {
+            client.active_ms = now_ms;
+        }
+        let may_be_silent =
+            State::BLOCKED | State::HELD | State::SUBSCRIBED | State::LISTENS | State::LINKED;
+        let idle_seconds = (now_ms - client.active_ms) / 1000;
+        if timeout != 0 && idle_seconds > timeout && !client.state.intersects(may_be_silent) {
             return self.kill(id);
         }
         let needed = std::mem::take(&mut client.peak_output_bytes).max(client.reply.len());

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::net::Shutdown;
 
-use crate::support::{Server, cmd, wait_until};
+use crate::support::{Client, Server, cmd, wait_until};
 
 #[test]
 fn a_malformed_frame_closes_only_its_own_connection() {
@@ -165,6 +165,26 @@ fn idle_clients_time_out_unless_they_wait_or_listen() {
     c.advance_clock(6000);
     assert!(idle.is_closed());
     assert_eq!(c.info("connected_clients"), "3");
+}
+
+#[test]
+fn a_client_times_out_only_once_it_stops_reading_a_long_reply() {
+    const PIECE_BYTES: usize = 8 << 20;
+    let server = Server::with("--timeout 10");
+    let (mut reader, mut c) = (server.client(), server.client());
+    c.ok(cmd!["SETRANGE", "long", 12 * PIECE_BYTES, "x"]);
+    reader.send_raw(b"GET long\r\nQUIT\r\n");
+    let pass_time = |c: &mut Client| {
+        c.advance_clock(4000);
+        // Housekeeping has run by the second answer.
+        c.ok("PING");
+        c.info("connected_clients")
+    };
+    for _ in 0..6 {
+        reader.read_raw(PIECE_BYTES);
+        assert_eq!(pass_time(&mut c), "2");
+    }
+    assert!((0..10).any(|_| pass_time(&mut c) == "1"));
 }
 
 #[test]
