@@ -39,6 +39,12 @@ struct Queue {
 }
 
 impl Queue {
+    /// Empty words take memory too.
+    #[inline]
+    fn size_bytes(&self) -> usize {
+        self.bytes.len() + size_of_val(&self.word_lens[..]) + size_of_val(&self.commands[..])
+    }
+
     #[inline(always)]
     fn for_each(&self, mut visit: impl FnMut(&'static Row, &[&[u8]])) {
         let (mut bytes, mut lens) = (&self.bytes[..], self.word_lens.iter());
@@ -71,7 +77,7 @@ impl Transaction {
     }
 
     pub fn queued_bytes(&self) -> usize {
-        self.queue.bytes.len()
+        self.queue.size_bytes()
     }
 
     pub fn watched_keys(&self) -> usize {
@@ -90,7 +96,7 @@ impl Engine {
         }
         queue.commands.push((row, words.len()));
         client.reply.raw(b"+QUEUED\r\n");
-        if queue.bytes.len() > self.config.client_query_buffer_limit {
+        if queue.size_bytes() > self.config.client_query_buffer_limit {
             self.kill_for_input(id);
         }
     }

@@ -389,3 +389,12 @@ fn a_script_logs_one_line() {
     );
     assert!(server.log().contains(r"script: two\nlines 7") && !server.log().contains("hidden"));
 }
+
+#[test]
+fn a_pattern_of_library_names_has_the_limit_of_any_glob() {
+    let pattern = format!("*{}", "a".repeat(4097));
+    Server::start().client().check(
+        cmd!["FUNCTION", "LIST", "LIBRARYNAME", pattern],
+        "-ERR pattern has more than 4096 bytes in a row after a '*'",
+    );
+}

@@ -75,3 +75,14 @@ fn time_stands_still_inside_a_transaction() {
         server.client().pipeline(["MULTI", "SET k v PX 1", "DEBUG SLEEP 0.005", "GET k", "EXEC"]);
     assert_eq!(replies[4].to_string(), "[+OK, +OK, 'v']");
 }
+
+#[test]
+fn a_queue_of_empty_words_counts_against_the_input_limit() {
+    let server = Server::with("--client-query-buffer-limit 1mb");
+    let mut c = server.client();
+    let push = format!("RPUSH list{}", " ''".repeat(20_000));
+    c.ok("MULTI");
+    let queued = (0..20).take_while(|_| c.try_run(&push[..]).is_ok()).count();
+    assert_eq!(queued, 6);
+    assert_eq!(server.client().info("client_query_buffer_limit_disconnections"), "1");
+}

@@ -6,7 +6,7 @@ use super::libraries::{Function, Libraries, Policy};
 use super::run::{Kind, Request};
 use super::{flags, may_write, reads_only, split_keys};
 use crate::base::glob;
-use crate::commands::{Args, Error, Flags, Result};
+use crate::commands::{Args, Error, Flags, Result, common};
 use crate::engine::{ClientId, Command, Engine, command};
 use crate::persistence::rdb::payload::{self, Payload};
 use crate::protocol::Reply;
@@ -94,7 +94,8 @@ fn list(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
         if !with_code && args.take("WITHCODE") {
             with_code = true;
         } else if pattern.is_none() && args.take("LIBRARYNAME") {
-            let given = args.optional().map(<[u8]>::to_ascii_lowercase);
+            let given =
+                args.optional().map(common::pattern).transpose()?.map(<[u8]>::to_ascii_lowercase);
             pattern = Some(given.ok_or(Error::new("ERR library name argument was not given"))?);
         } else {
             return Err(Error::quoting("ERR Unknown argument ", word, ""));
