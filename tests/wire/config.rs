@@ -341,3 +341,9 @@ fn a_renaming_that_cannot_be_done_stops_the_start() {
         );
     }
 }
+
+#[test]
+fn a_command_that_only_redis_has_may_be_taken_away() {
+    let conf = "rename-command XDELEX ''\nrename-command JSON.DEL ''\nrename-command HOTKEYS ''";
+    Conf::new(conf).launcher().start().client().check("PING", "+PONG");
+}

@@ -8,7 +8,6 @@ mod certificates;
 mod commands;
 mod gate;
 mod log;
-mod names;
 mod secrets;
 mod selector;
 mod sources;

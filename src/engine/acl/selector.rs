@@ -1,11 +1,10 @@
 //! One set of commands, keys and channels. A user may run what any one of its selectors allows
 //! in full.
 
-use super::names;
 use crate::base::glob;
 use crate::commands::{Flags, KeyUse};
 use crate::engine::pubsub::{self, Kind};
-use crate::engine::registry::{CATEGORIES, Registry, Row};
+use crate::engine::registry::{CATEGORIES, Registry, Row, is_foreign};
 
 /// Why a rule cannot be applied.
 pub type Applied<T = ()> = Result<T, &'static str>;
@@ -158,12 +157,11 @@ impl Selector {
         } else if let Some(category) = category {
             let rows = registry.rows.iter().filter(|row| row.categories.contains(category));
             rows.for_each(|row| self.set_allowed(row.id, allow));
-        } else if let Some(row) = names::row(registry, name) {
+        } else if let Some(row) = registry.named(name) {
             row.subcommands.iter().chain([&row.id]).for_each(|&id| self.set_allowed(id, allow));
-        } else if !names::is_foreign(name) {
+        } else if !is_foreign(name) {
             let bar = memchr::memrchr(b'|', name).filter(|_| allow).ok_or(UNKNOWN)?;
-            let (row, argument) =
-                (names::row(registry, &name[..bar]).ok_or(UNKNOWN)?, &name[bar + 1..]);
+            let (row, argument) = (registry.named(&name[..bar]).ok_or(UNKNOWN)?, &name[bar + 1..]);
             if row.name_words > 1 {
                 return Err("Allowing first-arg of a subcommand is not supported");
             } else if argument.is_empty() {

@@ -3,7 +3,6 @@
 use sha2::{Digest, Sha256};
 use subtle::{Choice, ConstantTimeEq};
 
-use super::names;
 use super::selector::{Applied, Denial, SYNTAX, Selector, is_one_word};
 use crate::engine::pubsub::Kind;
 use crate::engine::registry::{Registry, Row};
@@ -84,9 +83,8 @@ impl User {
             self.apply(grammar, &rule).map_err(|why| BadRule::Refused(rule, why))?;
         }
         self.is_unrestricted = self.selectors.iter().any(Selector::allows_everything);
-        let mut sorts = [&b"sort"[..], b"sort_ro"]
-            .into_iter()
-            .filter_map(|name| names::row(grammar.registry, name));
+        let mut sorts =
+            [&b"sort"[..], b"sort_ro"].into_iter().filter_map(|name| grammar.registry.named(name));
         self.reads_any_key =
             sorts.any(|row| self.selectors.iter().any(|selector| selector.reads_any_key_with(row)));
         Ok(self)

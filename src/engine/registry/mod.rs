@@ -1,5 +1,6 @@
 //! The whole command table, gathered from every family, and the lookup of a request's row.
 
+mod foreign;
 mod names;
 
 use super::{ADMIN, ANYTIME, FAMILIES, Handler};
@@ -7,6 +8,7 @@ use crate::commands::{
     self, Command, Error, Family, Flags, KeyUse, Keys, QUOTED_BYTES, Result, Spec,
 };
 use crate::config::Config;
+pub use foreign::is_foreign;
 use names::Names;
 
 #[derive(Clone, Copy)]
@@ -162,7 +164,7 @@ impl Registry {
         self.subcommands(container).find(|row| name.eq_ignore_ascii_case(row.own_name().as_bytes()))
     }
 
-    /// The row of `get` or `config|get`.
+    /// The row of `get` or `config|get`, whatever `rename-command` has made of the name.
     pub fn named(&self, name: &[u8]) -> Option<&Row> {
         self.find_recorded(&name.splitn(2, |&byte| byte == b'|').collect::<Vec<_>>())
             .filter(|row| name.eq_ignore_ascii_case(row.spec.name.as_bytes()))

@@ -2,10 +2,6 @@
 
 const SLOTS: usize = 4096;
 
-/// Commands of Redis that Tessera lacks. A hardened configuration often takes them away.
-const ABSENT: &str = "asking cluster hotkeys lolwut module readonly readwrite restore-asking \
-    sentinel trimslots";
-
 /// A name in lower case, and a row's id.
 type Named = (&'static [u8], usize);
 
@@ -61,7 +57,7 @@ impl Names {
             let (old, new) = (pair[0].to_ascii_lowercase(), pair[1].to_ascii_lowercase());
             let refusal = |why| Err(format!("rename-command number {number}: {why}"));
             let Some(place) = entries.iter().position(|named| named.0 == old) else {
-                if ABSENT.split(' ').any(|name| name.as_bytes() == old) {
+                if super::is_foreign(&old) {
                     continue;
                 }
                 return refusal("there is no such command");

@@ -1,9 +1,9 @@
-//! The commands and categories that a rule may name.
+//! The commands and categories that Redis 8 and Valkey have and this server lacks.
+//!
+//! Users bring ACL rules and `rename-command` lines that name them. Those are accepted, and change
+//! nothing.
 
-use crate::engine::registry::{Registry, Row};
-
-/// What Redis 8 and Valkey have and this server lacks. Users bring rules that name them, and such
-/// a rule is kept but changes nothing. A name that ends in `|` or `.` stands for all that it starts.
+/// A name that ends in `|` or `.` stands for all that it starts.
 const FOREIGN: &str = "
     @array @cms @cuckoo @json @search @tdigest @timeseries @topk
     bf. cf. cms. ft. _ft. json. search. tdigest. timeseries. topk. ts.
@@ -11,14 +11,10 @@ const FOREIGN: &str = "
     armset arnext arop arring arscan arseek arset
     vadd vcard vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange vrem vsetattr vsim
     xackdel xcfgset xdelex xidmprecord xnack
-    cluster| debug| module| hotkeys hotkeys| commandlog commandlog| restore-asking trimslots
+    cluster| debug| module| hotkeys hotkeys| commandlog commandlog| restore-asking sentinel trimslots
     client|capa client|import-source delifeq script|show";
 
-/// Rules go by a command's own name, whatever `rename-command` has made of it.
-pub fn row<'a>(registry: &'a Registry, name: &[u8]) -> Option<&'a Row> {
-    registry.rows.iter().find(|row| row.spec.name.as_bytes() == name)
-}
-
+/// The name must be in lower case.
 pub fn is_foreign(name: &[u8]) -> bool {
     FOREIGN.split_whitespace().any(|known| match name.strip_prefix(known.as_bytes()) {
         Some(rest) => rest.is_empty() != known.ends_with(['|', '.']),
