@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, VecDeque};
 use super::interest::ByDb;
 use super::registry::Row;
 use super::{Caller, ClientId, Engine, State};
-use crate::commands::{Error, Timeout, Wait};
+use crate::commands::{Args, Error, Result, Timeout, Wait, common};
 use crate::keyspace::Key;
 
 pub struct Blocked {
@@ -62,6 +62,12 @@ impl Waiters {
 }
 
 impl Engine {
+    /// Takes a timeout in milliseconds, as WAIT and CLIENT PAUSE spell it.
+    pub(super) fn read_timeout(&self, args: &mut Args) -> Result<Timeout> {
+        const INVALID: Error = Error::new("ERR timeout is not an integer or out of range");
+        common::timeout_ms(args.int_or(i64::MIN..=i64::MAX, INVALID)?, self.now_ms())
+    }
+
     pub(super) fn start_waiting(
         &mut self,
         id: ClientId,

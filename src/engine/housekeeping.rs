@@ -7,10 +7,28 @@ use crate::keyspace::{Among, Deadlines};
 /// Client buffers no larger than this are never shrunk.
 pub const SMALL_BUFFER_BYTES: usize = 16 * 1024;
 
+/// The pace of work that repeats.
+#[derive(Default)]
+pub struct Beat {
+    next_ms: i64,
+}
+
+impl Beat {
+    /// Says whether the work is due, and if so starts its next period.
+    pub fn strikes(&mut self, now_ms: i64, period_ms: i64) -> bool {
+        // The distance also catches a wall clock that has been set back.
+        let is_due = !(1..=period_ms).contains(&(self.next_ms - now_ms));
+        if is_due {
+            self.next_ms = now_ms + period_ms;
+        }
+        is_due
+    }
+}
+
 #[derive(Default)]
 pub struct Chores {
-    next_round_ms: i64,
-    next_second_ms: i64,
+    rounds: Beat,
+    seconds: Beat,
     /// Databases that this round has yet to finish with, counting down.
     dbs_left: usize,
     evicting: bool,
@@ -30,10 +48,8 @@ impl Engine {
         }
         let now_ms = self.now_ms();
         self.time_out_waiters();
-        // The distance also catches a wall clock that has been set back.
-        let period_ms = 1000 / i64::from(self.config.hz.clamp(1, 500));
-        if !(1..=period_ms).contains(&(self.chores.next_round_ms - now_ms)) {
-            self.chores.next_round_ms = now_ms + period_ms;
+        let period_ms = 1000 / self.rounds_a_second();
+        if self.chores.rounds.strikes(now_ms, period_ms) {
             self.start_round();
         }
         if self.chores.dbs_left > 0 {
@@ -58,7 +74,7 @@ impl Engine {
         }
         let timeout_ms =
             self.waiters.next_deadline_ms().map_or(i64::MAX, |ms| ms.saturating_add(1));
-        ((self.chores.next_round_ms.min(timeout_ms) - now_ms).max(0) as u64)
+        ((self.chores.rounds.next_ms.min(timeout_ms) - now_ms).max(0) as u64)
             .min(others_ms.unwrap_or(u64::MAX))
     }
 
@@ -72,6 +88,10 @@ impl Engine {
         self.keyspace.set_deadlines(rule);
     }
 
+    pub(super) fn rounds_a_second(&self) -> i64 {
+        self.config.hz.clamp(1, 500).into()
+    }
+
     fn start_round(&mut self) {
         let (now_ms, used_bytes) = (self.now_ms(), self.keyspace.used_bytes());
         if self.chores.dbs_left == 0 && !self.chores.active_expiry_off {
@@ -83,8 +103,7 @@ impl Engine {
         self.stats.sample(now_ms, used_bytes);
         self.targets.close_idle(now_ms);
         self.chores.high_water_bytes = self.chores.high_water_bytes.max(used_bytes);
-        if !(1..=1000).contains(&(self.chores.next_second_ms - now_ms)) {
-            self.chores.next_second_ms = now_ms + 1000;
+        if self.chores.seconds.strikes(now_ms, 1000) {
             let clients: Vec<ClientId> = self.numbered.values().copied().collect();
             clients.into_iter().for_each(|id| self.look_after(id));
             self.give_back_memory(used_bytes);

@@ -58,6 +58,7 @@ const fn command(name: &'static str, arity: i32, flags: Flags, handler: Handler)
 /// For a command that needs no data, and so runs whatever state the data is in.
 const ANYTIME: Flags = Flags::LOADING.union(Flags::STALE);
 const ADMIN: Flags = ANYTIME.union(Flags::ADMIN).union(Flags::NOSCRIPT);
+const DEBUG: Flags = ADMIN.union(Flags::PROTECTED);
 
 const FAMILIES: &[Family<Handler>] = &[
     Family { group: "connection", categories: &["connection"], commands: connection::COMMANDS },

@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use crate::commands::{Args, Error, Flags, KeyUse, Keys, Keyword, Result, encoding_of};
-use crate::engine::{ADMIN, ClientId, Command, Engine, command};
+use crate::commands::{Args, Error, KeyUse, Keys, Keyword, Result, encoding_of};
+use crate::engine::{ClientId, Command, DEBUG, Engine, command};
 use crate::persistence::rdb::payload;
-
-pub const DEBUG: Flags = ADMIN.union(Flags::PROTECTED);
 
 pub const COMMANDS: &[Command] = &[
     command("debug|advance-clock", 3, DEBUG, advance_clock)

@@ -102,7 +102,7 @@ fn server(engine: &Engine, report: &mut Report) {
     report.field("server_time_usec", engine.clock.since_epoch().as_micros());
     report.field("uptime_in_seconds", uptime_seconds);
     report.field("uptime_in_days", uptime_seconds / 86_400);
-    report.field("hz", engine.config.hz.clamp(1, 500));
+    report.field("hz", engine.rounds_a_second());
     report.field("configured_hz", engine.config.hz);
     report.field("lru_clock", super::lru_clock(engine.now_ms()));
     report.field("executable", std::env::current_exe().unwrap_or_default().display());

@@ -2,11 +2,10 @@
 
 use super::loading::{Dataset, Source};
 use crate::commands::{Args, Error, Flags, Result};
-use crate::engine::{ADMIN, ClientId, Command, Engine, command};
+use crate::engine::{ClientId, Command, DEBUG, Engine, command};
 use crate::persistence::disk::{self, Fault};
 use crate::persistence::log::Layout;
 
-const DEBUG: Flags = ADMIN.union(Flags::PROTECTED);
 const RELOADS: Flags = DEBUG.difference(Flags::LOADING).union(Flags::NO_MULTI);
 
 pub const COMMANDS: &[Command] = &[

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::commands::{Args, Error, Flags, Result};
+use crate::commands::{Args, Error, Flags, Result, Timeout};
 use crate::engine::admin::Report;
 use crate::engine::registry::Row;
 use crate::engine::{ADMIN, ClientId, Command, Engine, State, command};
@@ -50,7 +50,7 @@ impl Pause {
     }
 }
 
-fn pause(engine: &mut Engine, id: ClientId, args: Args) -> Result {
+fn pause(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
     let scope = match args.rest()[1..] {
         [] => Scope::All,
         [mode] if mode.eq_ignore_ascii_case(b"ALL") => Scope::All,
@@ -58,13 +58,11 @@ fn pause(engine: &mut Engine, id: ClientId, args: Args) -> Result {
         [_] => return Err(Error::new("ERR CLIENT PAUSE mode must be WRITE or ALL")),
         _ => return Err(Error::subcommand_syntax(args.all())),
     };
-    const BAD_TIMEOUT: Error = Error::new("ERR timeout is not an integer or out of range");
-    let timeout_ms = { args }.int_or(i64::MIN..=i64::MAX, BAD_TIMEOUT)?;
-    if timeout_ms < 0 {
-        return Err(Error::new("ERR timeout is negative"));
-    }
-    let deadline_ms =
-        engine.now_ms().checked_add(timeout_ms).ok_or(Error::new("ERR timeout is out of range"))?;
+    let deadline_ms = match engine.read_timeout(&mut args)? {
+        Timeout::AtMs(deadline_ms) => deadline_ms,
+        // Here 0 is no time at all.
+        Timeout::Never => engine.now_ms(),
+    };
     // A second pause can only widen or lengthen the first.
     engine.follow_pause();
     let asked = &mut engine.ops.pause.asked;

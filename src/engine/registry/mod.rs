@@ -3,7 +3,7 @@
 mod foreign;
 mod names;
 
-use super::{ADMIN, ANYTIME, FAMILIES, Handler};
+use super::{ANYTIME, DEBUG, FAMILIES, Handler};
 use crate::commands::{
     self, Command, Error, Family, Flags, KeyUse, Keys, QUOTED_BYTES, Result, Spec,
 };
@@ -97,11 +97,7 @@ impl Registry {
     fn add(&mut self, spec: Spec, run: Run, group: &'static str, categories: &[&'static str]) {
         let container = spec.name.split_once('|').map(|(container, _)| container);
         // DEBUG is guarded as a whole: its container and its HELP are as guarded as the rest.
-        let guard = if spec.flags.contains(Flags::PROTECTED) {
-            ADMIN | Flags::PROTECTED
-        } else {
-            Flags::empty()
-        };
+        let guard = if spec.flags.contains(Flags::PROTECTED) { DEBUG } else { Flags::empty() };
         let generated = |name, arity, flags: Flags, summary| {
             Command::with_handler(name, arity, flags | guard, ()).doc("", summary).spec
         };

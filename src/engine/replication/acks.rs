@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use crate::commands::common::timeout_ms;
 use crate::commands::{Args, Error, Flags, Result, Timeout};
 use crate::config::Fsync;
 use crate::engine::{ClientId, Command, Engine, State, command};
@@ -71,11 +70,6 @@ pub struct Syncs {
     marks: VecDeque<(u64, u64)>,
 }
 
-fn timeout(engine: &Engine, args: &mut Args) -> Result<Timeout> {
-    const INVALID: Error = Error::new("ERR timeout is not an integer or out of range");
-    timeout_ms(args.int_or(i64::MIN..=i64::MAX, INVALID)?, engine.now_ms())
-}
-
 fn wait(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
     if engine.is_replica() {
         return Err(Error::new(
@@ -84,14 +78,14 @@ fn wait(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
              replicas are just local and are not propagated.",
         ));
     }
-    let (replicas, timeout) = (args.int()?, timeout(engine, &mut args)?);
+    let (replicas, timeout) = (args.int()?, engine.read_timeout(&mut args)?);
     engine.await_acks(id, Goal::Applied, replicas, timeout);
     Ok(())
 }
 
 fn waitaof(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
     let (locally, replicas) = (args.int_in(0..=1)? == 1, args.count()? as i64);
-    let timeout = timeout(engine, &mut args)?;
+    let timeout = engine.read_timeout(&mut args)?;
     if engine.is_replica() {
         return Err(Error::new(
             "ERR WAITAOF cannot be used with replica instances. Please also note that writes to \

@@ -19,6 +19,7 @@ mod upstream;
 pub use history::{Position, parse_id};
 pub use upstream::{Attempt, Progress as LinkProgress};
 
+use super::housekeeping::Beat;
 use super::registry::Row;
 use super::{ClientId, Command, Engine, State};
 use crate::commands::{Error, Flags, Result};
@@ -49,7 +50,7 @@ pub struct Replication {
     acks: acks::Waiters,
     failover: Option<failover::Failover>,
     local: local::Deadlines,
-    next_second_ms: i64,
+    seconds: Beat,
 }
 
 impl Replication {
@@ -67,7 +68,7 @@ impl Replication {
             acks: Default::default(),
             failover: None,
             local: Default::default(),
-            next_second_ms: 0,
+            seconds: Beat::default(),
         }
     }
 
@@ -238,8 +239,7 @@ impl Engine {
     /// Housekeeping. Returns the milliseconds until more is due, if that is known.
     pub(super) fn replication_step(&mut self) -> Option<u64> {
         let now_ms = self.now_ms();
-        if !(1..=1000).contains(&(self.replication.next_second_ms - now_ms)) {
-            self.replication.next_second_ms = now_ms + 1000;
+        if self.replication.seconds.strikes(now_ms, 1000) {
             self.look_after_replicas();
             self.look_after_primary();
         }
