@@ -7,6 +7,7 @@ pub mod hll;
 pub mod index;
 pub mod list;
 pub mod packed;
+mod rebuild;
 pub mod set;
 pub mod stream;
 pub mod string;

@@ -281,10 +281,11 @@ impl Chain {
     }
 
     /// Tries `pairs` adjacent pairs of a page's blocks, from `slot` on, and joins those that fit.
+    /// A page that is left with few blocks gives back its room.
     fn merge_neighbours(&mut self, page: usize, mut slot: usize, pairs: usize) {
         for _ in 0..pairs {
             if slot + 1 >= self.pages[page].shared.len() {
-                return;
+                break;
             }
             let (first, second) = (Place { page, slot }, Place { page, slot: slot + 1 });
             if self.block(first).has_room(self.block(second).bytes()) {
@@ -293,6 +294,10 @@ impl Chain {
             } else {
                 slot += 1;
             }
+        }
+        let blocks = &mut self.pages[page].shared;
+        if blocks.len() <= blocks.capacity() / 4 {
+            Arc::make_mut(blocks).shrink_to_fit();
         }
     }
 
@@ -357,6 +362,12 @@ impl Chain {
             joined.append(&block.shared);
         }
         joined
+    }
+
+    /// How many blocks the pages have room for.
+    #[cfg(test)]
+    pub fn block_slots(&self) -> usize {
+        self.pages.iter().map(|page| page.shared.capacity()).sum()
     }
 
     #[cfg(test)]

@@ -135,5 +135,7 @@ fn removal_gives_memory_back() {
     assert!((13 * 40_000..14 * 40_000).contains(&list.heap_bytes()), "{}", list.heap_bytes());
     assert_eq!(list.remove(Item::new(b"gone element"), End::Front, usize::MAX, limit), 38_000);
     assert!(list.heap_bytes() < 20 * 2000, "{}", list.heap_bytes());
+    let Form::Large(chain) = &list.0 else { panic!("26 kB are too many for one block") };
+    assert!(chain.block_slots() < 2 * chain.blocks(), "{}", chain.block_slots());
     assert_eq!(size_of::<List>(), 16);
 }

@@ -22,9 +22,14 @@ impl<T: Clone> Pages<T> {
         self.len
     }
 
+    /// The most values that it has held, for all of which it keeps room.
+    pub fn slots(&self) -> usize {
+        self.len + self.vacant.len()
+    }
+
     /// The table's own bytes, without what the values point to.
     pub fn heap_bytes(&self) -> usize {
-        (self.len + self.vacant.len()) * size_of::<Option<T>>()
+        self.slots() * size_of::<Option<T>>()
             + self.vacant.capacity() * size_of::<u32>()
             + self.pages.len() * size_of::<(usize, usize, Vec<T>)>()
     }

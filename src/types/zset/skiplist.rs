@@ -16,6 +16,7 @@ use super::lanes::{Fence, Lanes, Pair, Path};
 use super::pages::Pages;
 use super::{AddRule, Entry, Outcome};
 use crate::types::index::{self, Index, Position};
+use crate::types::rebuild;
 
 const MAX_ENTRIES: usize = NODE_ROOM / ENTRY_BYTES;
 const _: () = assert!(MAX_ENTRIES < 256, "every entry of a block needs a tag of its own");
@@ -303,7 +304,9 @@ impl Skiplist {
     pub fn remove(&mut self, member: &[u8]) -> bool {
         let Some(found) = self.find(member, index::hash(member)) else { return false };
         self.index.remove(found.in_index);
-        self.take(member, &found);
+        if self.take(member, &found) {
+            self.rebuild_if_due();
+        }
         true
     }
 
@@ -314,14 +317,29 @@ impl Skiplist {
     }
 
     pub fn remove_range(&mut self, ranks: Range<usize>) {
-        let mut left = ranks.len();
+        let (mut left, mut lost_blocks) = (ranks.len(), false);
         while left > 0 {
             let (path, first) = self.lanes.path_to_rank(ranks.start);
             let view = self.blocks[path.block].view();
             let positions = first..view.len().min(first + left);
             left -= positions.len();
             for_each_indexed(&mut self.index, path.block, view, positions.clone(), Index::remove);
-            self.cut(&path, positions);
+            lost_blocks |= self.cut(&path, positions);
+        }
+        if lost_blocks {
+            self.rebuild_if_due();
+        }
+    }
+
+    #[cold]
+    fn rebuild_if_due(&mut self) {
+        if rebuild::is_due(self.len(), self.member_bytes, self.block_count(), self.blocks.slots()) {
+            let mut entries = Vec::with_capacity(self.len());
+            while entries.len() < self.len() {
+                let (block, _) = self.block_of_rank(entries.len());
+                entries.extend(block.entries(0..block.len()));
+            }
+            *self = Skiplist::from_sorted(&entries);
         }
     }
 

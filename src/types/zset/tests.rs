@@ -244,3 +244,19 @@ fn members_added_beside_a_long_one_share_blocks() {
     (1..500_u32).rev().for_each(|number| _ = put(&mut set, &number.to_be_bytes(), number.into()));
     assert!(set.drop_cost() < 100, "{} blocks", set.drop_cost());
 }
+
+#[test]
+fn a_set_that_has_shrunk_keeps_nothing_of_its_past() {
+    let members: Vec<_> = (0..6000_u32).map(u32::to_be_bytes).collect();
+    let entries: Vec<Entry> = members.iter().zip(0..).map(|(m, n)| (&m[..], n.into())).collect();
+    let large = SortedSet::from_entries(entries.clone(), NEVER_FLAT);
+    let small = SortedSet::from_entries(entries[..40].to_vec(), NEVER_FLAT);
+    let (mut by_rank, mut by_member) = (large.clone(), large);
+    by_rank.remove_range(40..6000);
+    assert!(members[40..].iter().all(|member| by_member.remove(member)));
+    for set in [by_rank, by_member] {
+        assert!(set.iter().eq(small.iter()));
+        assert_eq!(set.rank(&members[39]), Some((39, 39.0)));
+        assert!(set.heap_bytes() < 2 * small.heap_bytes(), "{}", set.heap_bytes());
+    }
+}

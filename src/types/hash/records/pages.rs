@@ -19,6 +19,7 @@ use super::record::Record;
 use crate::base::cpu::prefetch;
 use crate::base::memory::size_class;
 use crate::types::packed::Item;
+use crate::types::rebuild;
 
 const DEAD: u8 = 0x80;
 const OFFSET_BITS: u32 = 16;
@@ -131,9 +132,9 @@ impl Pages {
         self.in_use as usize
     }
 
-    /// Whether most of the directory is left over from a larger past.
-    pub fn is_mostly_free(&self) -> bool {
-        self.ids as usize > 16 + 8 * self.in_use()
+    #[inline]
+    pub fn is_due_a_rebuild(&self, records: usize) -> bool {
+        rebuild::is_due(records, self.block_bytes, self.in_use(), self.ids as usize)
     }
 
     pub fn heap_bytes(&self) -> usize {

@@ -8,9 +8,6 @@ use super::record::{NewDeadline, Record};
 use crate::types::index::{self, Index, Position};
 use crate::types::packed::Item;
 
-/// A table this short is rebuilt in one step to shed the page directory of a larger past.
-const MAX_REBUILD_RECORDS: usize = 512;
-
 /// How many lookups have their cache misses overlapped.
 const BATCH: usize = 32;
 
@@ -214,17 +211,14 @@ impl Table {
         self.reschedule(hash, self.pages.record(address).deadline_ms, None);
         self.index.remove(position);
         self.discard(address);
-        if self.len() <= MAX_REBUILD_RECORDS && self.pages.is_mostly_free() {
+        if self.pages.is_due_a_rebuild(self.len()) {
             self.rebuild();
         }
     }
 
     #[cold]
     fn rebuild(&mut self) {
-        // Copying long values would make this one step long too.
-        if self.pages.heap_bytes() <= 4 << 20 {
-            *self = Table::build(super::Iter::of_table(self), self.len());
-        }
+        *self = Table::build(super::Iter::of_table(self), self.len());
     }
 
     /// Frees a record that the index no longer points at.
