@@ -151,3 +151,10 @@ fn a_few_long_values_cost_little_more_than_their_bytes() {
     assert_eq!((hash.encoding(), hash.heap_bytes()), ("hashtable", 320));
     assert_eq!(size_of::<Hash>(), 16);
 }
+
+#[test]
+fn a_page_of_long_values_keeps_no_gap_that_the_allocator_would_take_back() {
+    // Four such records fill 3,548 bytes of a 4 KiB page, and the size class below is 3,584.
+    let hash = numbered(33, &[b'v'; 879]);
+    assert!(hash.heap_bytes() < 8 * 3584 + 4096 + 1500, "{}", hash.heap_bytes());
+}

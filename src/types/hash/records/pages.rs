@@ -308,28 +308,40 @@ impl Pages {
         let suited = (bytes * PAGE_RECORDS).min(self.block_bytes / 8);
         let full = size_class(suited).max(MIN_FULL_PAGE_BYTES) - ARC_HEADER_BYTES;
         if self.open == NO_PAGE || self.page(self.open).used as usize + bytes > full {
+            self.trim_open_page();
             self.open = self.new_page();
         }
         // The open page grows in steps that are small beside the whole.
         let wanted = self.page(self.open).used as usize + bytes + self.block_bytes / 12;
-        self.grow(self.open, wanted.min(full));
+        self.resize(self.open, wanted.min(full));
         self.open
+    }
+
+    /// Long records can leave a gap at the end that is worth a size class.
+    fn trim_open_page(&mut self) {
+        if self.open != NO_PAGE {
+            let page = self.page(self.open);
+            let used = page.used as usize;
+            if size_class(used + ARC_HEADER_BYTES) < page.heap_bytes() {
+                self.resize(self.open, used);
+            }
+        }
     }
 
     fn page_for_one(&mut self, bytes: usize) -> u32 {
         let id = self.new_page();
-        self.grow(id, bytes);
+        self.resize(id, bytes);
         id
     }
 
-    fn grow(&mut self, id: u32, min_bytes: usize) {
+    fn resize(&mut self, id: u32, min_bytes: usize) {
         let block_bytes = size_class(min_bytes + ARC_HEADER_BYTES);
         let page = self.page_mut(id);
         let mut block: Arc<[u8]> = repeat_n(0, block_bytes - ARC_HEADER_BYTES).collect();
         unshare(&mut block)[..page.run().len()].copy_from_slice(page.run());
         let old_bytes = page.heap_bytes();
         page.bytes = Some(block);
-        self.block_bytes += block_bytes - old_bytes;
+        self.block_bytes = self.block_bytes - old_bytes + block_bytes;
     }
 
     fn new_page(&mut self) -> u32 {
