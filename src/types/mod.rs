@@ -9,6 +9,7 @@ pub mod list;
 pub mod packed;
 mod rebuild;
 pub mod set;
+mod slices;
 pub mod stream;
 pub mod string;
 pub mod zset;

@@ -19,6 +19,7 @@
 
 use super::End;
 use crate::types::packed::Item;
+use crate::types::slices::{read_le, write_le};
 
 const MEDIUM_TEXT: u8 = 246;
 const LONG_TEXT: u8 = 247;
@@ -38,16 +39,6 @@ pub struct Entry<'a> {
 /// The width of the length on either side of a medium or long text.
 fn length_bytes(tag: u8) -> usize {
     if tag == MEDIUM_TEXT { 2 } else { 4 }
-}
-
-#[inline(always)]
-fn read_le(bytes: &[u8]) -> u64 {
-    bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte))
-}
-
-#[inline(always)]
-fn write_le(out: &mut [u8], word: u64) {
-    out.iter_mut().zip(word.to_le_bytes()).for_each(|(to, byte)| *to = byte);
 }
 
 impl<'a> Entry<'a> {

@@ -10,6 +10,7 @@
 //! in the fewest bytes, so equal elements have equal bytes.
 
 use crate::base::number::parse_i64;
+use crate::types::slices::{read_le, write_le};
 
 const LONG_TEXT: u8 = 247;
 const LONG_TEXT_HEAD_BYTES: usize = 5;
@@ -56,7 +57,7 @@ impl<'a> Item<'a> {
             _ => {
                 let word = match run[1..].first_chunk() {
                     Some(word) => i64::from_le_bytes(*word),
-                    None => run[1..end].iter().rfold(0, |word, &byte| word << 8 | i64::from(byte)),
+                    None => read_le(&run[1..end]) as i64,
                 };
                 let spare_bits = 8 * (9 - end);
                 Item::Int(word << spare_bits >> spare_bits)
@@ -94,9 +95,7 @@ impl<'a> Item<'a> {
                 out[1..LONG_TEXT_HEAD_BYTES].copy_from_slice(&len.to_le_bytes());
                 out[LONG_TEXT_HEAD_BYTES..].copy_from_slice(text);
             }
-            Item::Int(value) => {
-                out[1..].iter_mut().zip(value.to_le_bytes()).for_each(|(to, byte)| *to = byte);
-            }
+            Item::Int(value) => write_le(&mut out[1..], value as u64),
         }
         rest
     }

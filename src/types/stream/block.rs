@@ -24,6 +24,7 @@ use triomphe::Arc;
 
 use super::Id;
 use crate::types::packed::{Item, Items};
+use crate::types::slices::{partition_point, read_le, unshare};
 
 const SLOT_BYTES: usize = 4;
 const DELETED: u32 = 1;
@@ -145,11 +146,10 @@ fn read_count(run: &[u8]) -> (usize, &[u8]) {
 /// Reads the id that `run` starts with, and returns the rest.
 #[inline]
 fn read_id(run: &[u8], base: Id) -> (Id, &[u8]) {
-    let number = |bytes: &[u8]| bytes.iter().rfold(0, |high, &low| high << 8 | u64::from(low));
     let (ms, rest) = run[1..].split_at(usize::from(run[0] >> 4));
     let (seq, rest) = rest.split_at(usize::from(run[0] & 15));
     let seq_base = if ms.is_empty() { base.seq } else { 0 };
-    (Id { ms: base.ms + number(ms), seq: seq_base + number(seq) }, rest)
+    (Id { ms: base.ms + read_le(ms), seq: seq_base + read_le(seq) }, rest)
 }
 
 impl Block {
@@ -220,10 +220,7 @@ impl Block {
 
     #[inline]
     fn bytes_mut(&mut self) -> &mut [u8] {
-        if !self.bytes.is_unique() {
-            self.bytes = Arc::from(&*self.bytes);
-        }
-        Arc::get_mut(&mut self.bytes).expect("the bytes were just unshared")
+        unshare(&mut self.bytes)
     }
 
     #[inline]
@@ -319,16 +316,8 @@ impl Block {
     /// The index of the first entry that is not `before`, leaving out any deleted at the start.
     #[inline]
     fn partition(&self, base: Id, before: impl Fn(Id) -> bool) -> u32 {
-        let (mut low, mut high) = (self.first_live, self.slots);
-        while low < high {
-            let middle = low.midpoint(high);
-            if before(self.id_at(base, middle)) {
-                low = middle + 1;
-            } else {
-                high = middle;
-            }
-        }
-        low
+        let indexes = self.first_live as usize..self.slots as usize;
+        partition_point(indexes, |index| before(self.id_at(base, index as u32))) as u32
     }
 
     /// The indexes of the entries from `start` to `end`, both included.

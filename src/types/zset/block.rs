@@ -19,7 +19,8 @@ use triomphe::Arc;
 
 use super::Entry;
 use crate::base::cpu::prefetch;
-use crate::base::memory::size_class;
+use crate::base::memory::{is_stranded, size_class};
+use crate::types::slices::partition_point;
 
 const WORD_BYTES: usize = 8;
 const HEADER_BYTES: usize = size_of::<Header>();
@@ -179,7 +180,7 @@ impl Block {
     }
 
     pub fn compact(&mut self) {
-        if crate::base::memory::is_stranded(&*self.0) {
+        if is_stranded(&*self.0) {
             self.0 = Arc::from(&*self.0);
         }
     }
@@ -415,14 +416,4 @@ pub fn count_leading(scores: &[f64], test: impl Fn(f64) -> bool) -> usize {
     let passed = lines.iter().filter(|line| test(line[7])).count();
     let count = |scores: &[f64]| scores.iter().filter(|&&score| test(score)).count();
     passed * 8 + lines.get(passed).map_or_else(|| count(rest), |line| count(line))
-}
-
-/// The first number of `range` that fails `test`, which holds for all numbers before it.
-#[inline]
-pub fn partition_point(mut range: Range<usize>, test: impl Fn(usize) -> bool) -> usize {
-    while !range.is_empty() {
-        let middle = range.start.midpoint(range.end);
-        if test(middle) { range.start = middle + 1 } else { range.end = middle }
-    }
-    range.start
 }

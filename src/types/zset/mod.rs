@@ -17,9 +17,10 @@ use std::ops::Range;
 
 use triomphe::Arc;
 
-use self::block::{ADDRESSABLE, Block, View, WHOLE, Width, partition_point};
+use self::block::{ADDRESSABLE, Block, View, WHOLE, Width};
 pub use self::cursor::{Cursor, Entries};
 use self::skiplist::Skiplist;
+use super::slices::partition_point;
 use super::{CompactLimits, Stored, index};
 
 /// A member and its score.

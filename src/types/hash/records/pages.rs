@@ -20,6 +20,7 @@ use crate::base::cpu::prefetch;
 use crate::base::memory::size_class;
 use crate::types::packed::Item;
 use crate::types::rebuild;
+use crate::types::slices::unshare;
 
 const DEAD: u8 = 0x80;
 const OFFSET_BITS: u32 = 16;
@@ -75,14 +76,6 @@ impl Page {
         let (holes, records) = (usize::from(self.hole_bytes), usize::from(self.records));
         holes > (self.used as usize - holes) / 2 + records * HOLE_BYTES_PER_RECORD
     }
-}
-
-#[inline]
-fn unshare<T: Clone>(shared: &mut Arc<[T]>) -> &mut [T] {
-    if !shared.is_unique() {
-        *shared = shared.to_vec().into();
-    }
-    Arc::get_mut(shared).expect("the slice was just made unique")
 }
 
 #[inline(always)]
