@@ -1,3 +1,5 @@
+//! Measured false-positive rates, limits, and the layout that stored filters depend on.
+
 use super::*;
 
 fn item(seed: u64, nth: u64) -> Fingerprint {

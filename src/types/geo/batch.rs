@@ -1,4 +1,4 @@
-//! Consecutive members laid out for vector instructions, and the way to run loops over them.
+//! Consecutive members laid out for vector instructions.
 //!
 //! The kernels are plain loops without fused multiply-adds, compiled once for each family of
 //! vector instructions, so every family computes the same bits.

@@ -5,6 +5,7 @@
 //!
 //! - `point`: positions, their scores, and the exact distance.
 //! - `grid`: the quadtree that geohashes form, in which each cell is a range of scores.
+//! - `batch`: members decoded side by side, for vector instructions.
 //! - `gauge`: a fast stand-in for the distance, for a cell or for a batch of members at once.
 //! - `shape` and `polygon`: what lies inside a circle, box or polygon.
 //! - `search`: the walks down the quadtree, which split a cell only while it is crowded.

@@ -1,3 +1,5 @@
+//! Hashes against a sorted map, and what they cost in memory.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;

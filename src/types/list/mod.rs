@@ -95,12 +95,6 @@ impl Default for List {
 }
 
 impl List {
-    pub fn from_items<'a>(items: impl IntoIterator<Item = Item<'a>>, limit: ListLimit) -> List {
-        let mut list = List::default();
-        items.into_iter().for_each(|item| list.push(End::Back, item, limit));
-        list
-    }
-
     #[inline]
     pub fn len(&self) -> usize {
         match &self.0 {

@@ -1,3 +1,5 @@
+//! Lists against a deque. Test builds have short pages, so that a few blocks span several.
+
 use std::collections::VecDeque;
 
 use fastrand::Rng;
@@ -6,6 +8,12 @@ use super::*;
 use crate::types::packed::tests::random_element;
 
 type Model = VecDeque<Vec<u8>>;
+
+fn list_of<'a>(items: impl Iterator<Item = Item<'a>>, limit: ListLimit) -> List {
+    let mut list = List::default();
+    items.for_each(|item| list.push(End::Back, item, limit));
+    list
+}
 
 fn element(rng: &mut Rng, bulky: bool) -> Vec<u8> {
     match rng.u8(..40) {
@@ -88,7 +96,7 @@ fn seeks_through_runs_of_equal_size() {
         let sized = |n: usize| vec![n as u8 | 0x80; width + usize::from(n % 50 == 49)];
         let model: Model = (0..700).map(sized).collect();
         let items = model.iter().map(|element| Item::new(element));
-        let list = List::from_items(items, ListLimit::from_setting(-2));
+        let list = list_of(items, ListLimit::from_setting(-2));
         (0..700).for_each(|skip| assert_walks_agree(&list, &model, skip, 2, width as u64));
     }
 }
@@ -117,7 +125,7 @@ fn switches_form_at_the_limit_and_back_at_half_of_it() {
     for (setting, most, back_at) in [(8, 8, 4), (0, 1, 0), (-1, 340, 170), (5000, 682, 682)] {
         let limit = ListLimit::from_setting(setting);
         let item = Item::new(b"ten  bytes");
-        let mut list = List::from_items(std::iter::repeat_n(item, most), limit);
+        let mut list = list_of(std::iter::repeat_n(item, most), limit);
         assert_eq!(list.encoding(), "listpack");
         list.push(End::Front, item, limit);
         list.discard(End::Back, most - back_at, limit);
@@ -131,7 +139,7 @@ fn switches_form_at_the_limit_and_back_at_half_of_it() {
 fn removal_gives_memory_back() {
     let limit = ListLimit::from_setting(-2);
     let items = (0..40_000).map(|n| if n % 20 == 0 { "kept element" } else { "gone element" });
-    let mut list = List::from_items(items.map(|text| Item::new(text.as_bytes())), limit);
+    let mut list = list_of(items.map(|text| Item::new(text.as_bytes())), limit);
     assert!((13 * 40_000..14 * 40_000).contains(&list.heap_bytes()), "{}", list.heap_bytes());
     assert_eq!(list.remove(Item::new(b"gone element"), End::Front, usize::MAX, limit), 38_000);
     assert!(list.heap_bytes() < 20 * 2000, "{}", list.heap_bytes());

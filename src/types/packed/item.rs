@@ -164,19 +164,13 @@ pub fn find(run: &[u8], needle: Item, stride: usize) -> Option<usize> {
 }
 
 /// The items of a packed run, in order.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Items<'a>(&'a [u8]);
 
 impl<'a> Items<'a> {
     #[inline]
     pub fn new(run: &'a [u8]) -> Items<'a> {
         Items(run)
-    }
-
-    /// The run from the next item on.
-    #[inline]
-    pub fn rest(&self) -> &'a [u8] {
-        self.0
     }
 }
 

@@ -1,6 +1,6 @@
 //! Byte strings packed end to end: the compact form of small collections.
 //!
-//! [`Item`], [`Items`] and [`find`] work on any run of bytes, and [`Packed`] owns one. A place
+//! [`Item`] and [`Items`] work on any run of bytes, and [`Packed`] owns one. A place
 //! in a run is a byte offset. Runs are read forwards only, and only this module's writers make
 //! them, so a malformed one is a broken invariant.
 
@@ -10,7 +10,8 @@ mod item;
 use smallvec::SmallVec;
 
 pub use buffer::Buffer;
-pub use item::{Item, Items, find, item_bytes};
+pub use item::{Item, Items};
+use item::{find, item_bytes};
 
 /// A run of items in one allocation, behind one pointer. An empty one allocates nothing.
 #[derive(Clone, Default)]
@@ -58,32 +59,16 @@ impl Packed {
         self.0.prefetch();
     }
 
-    #[inline]
-    pub fn iter(&self) -> Items<'_> {
-        Items::new(&self.0)
-    }
-
-    /// The items from `offset` on.
-    #[inline]
-    pub fn iter_at(&self, offset: usize) -> Items<'_> {
-        Items::new(&self.0[offset..])
-    }
-
     /// The offset that is `items` items after `offset`.
     #[inline]
     pub fn skip(&self, offset: usize, items: usize) -> usize {
         (0..items).fold(offset, |offset, _| offset + item_bytes(&self.0[offset..]))
     }
 
-    /// See [`find`].
+    /// The offset of `needle` among the first items of records of `stride` items each.
     #[inline]
     pub fn find(&self, needle: Item, stride: usize) -> Option<usize> {
         find(&self.0, needle, stride)
-    }
-
-    #[inline]
-    pub fn push(&mut self, items: &[Item]) {
-        self.splice(self.0.len(), 0, items);
     }
 
     /// Replaces `removed` items, from `offset` on, with `items`.
@@ -151,7 +136,8 @@ pub(crate) mod tests {
 
                 packed = packed.clone();
                 assert_eq!(packed.len(), model.len(), "seed {seed}");
-                assert!(packed.iter().map(Item::to_vec).eq(model.iter().cloned()), "seed {seed}");
+                let elements = Items::new(packed.run()).map(Item::to_vec);
+                assert!(elements.eq(model.iter().cloned()), "seed {seed}");
                 let needle = model.get(at).cloned().unwrap_or_else(|| random_element(rng));
                 let expected = model.iter().position(|element| *element == needle);
                 let expected = expected.map(|index| packed.skip(0, index));

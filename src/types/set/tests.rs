@@ -1,3 +1,5 @@
+//! Sets and their algebra against a sorted set, and the fairness of their draws.
+
 use std::collections::BTreeSet;
 
 use super::*;

@@ -1,6 +1,6 @@
 //! Records found by key: what a hash is made of, and a set that is not all integers.
 //!
-//! They start [flat](flat), and become a [table](table) for good when they pass the limits in
+//! They start [`Flat`], and become a [`Table`] for good when they pass the limits in
 //! the settings. A table costs a few hundred bytes however little it holds, so a handful of
 //! records that are merely too long stay flat, and only their encoding's name changes.
 
