@@ -6,6 +6,7 @@
 pub mod args;
 pub mod common;
 mod context;
+mod elements;
 mod error;
 pub mod table;
 

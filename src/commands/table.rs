@@ -111,6 +111,9 @@ pub enum Keys {
 pub type KeyFinder = fn(&[&[u8]], &mut dyn FnMut(usize, KeyUse));
 
 impl Keys {
+    /// All the words before the last, which is a timeout.
+    pub const BEFORE_TIMEOUT: Keys = Keys::Range { first: 1, last: -2, step: 1 };
+
     pub const fn at(position: usize) -> Keys {
         Keys::Range { first: position, last: position as isize, step: 1 }
     }

@@ -9,8 +9,8 @@ use super::deadline_args::{
 };
 use super::fields::write_values;
 use super::limits;
-use super::listing::write_or_null;
 use crate::commands::common::TimeUnit::{self, Millis, Seconds, UnixMillis, UnixSeconds};
+use crate::commands::elements::write_or_null;
 use crate::commands::table::{GROW_FAST, Handler, READ_FAST, WRITE_FAST};
 use crate::commands::{Args, Command, Context, Effects, Flags, KeyUse, Result};
 use crate::keyspace::{Guard, ValueRef};

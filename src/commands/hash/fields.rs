@@ -1,8 +1,8 @@
 //! Writing, reading and removing named fields.
 
 use super::deadlines::record_set;
-use super::listing::{write_bounded, write_or_null};
 use super::{limits, prefetch};
+use crate::commands::elements::{write_bounded, write_or_null};
 use crate::commands::table::{GROW_FAST, Handler, READ_FAST, WRITE_FAST};
 use crate::commands::{Args, Command, Context, Error, KeyUse, Result};
 use crate::keyspace::Keyspace;

@@ -3,7 +3,7 @@
 mod deadline_args;
 mod deadlines;
 mod fields;
-pub(super) mod listing;
+mod listing;
 
 use super::Command;
 use crate::config::Config;

@@ -2,50 +2,47 @@
 
 use super::{ENDS, limit, pop_event, prefetch_back, prefetch_front, push_event, reply_elements};
 use crate::commands::common::{MultiPop, timeout_seconds};
-use crate::commands::hash::listing::write_item;
+use crate::commands::elements::write_item;
 use crate::commands::table::{GROW_FAST, WRITE, WRITE_FAST};
 use crate::commands::{Args, Command, Context, Error, Flags, KeyUse, Keys, Result};
-use crate::keyspace::Guard;
-use crate::keyspace::Type;
+use crate::keyspace::{Guard, Type};
 use crate::protocol::Reply;
 use crate::types::list::End::{self, Back, Front};
 use crate::types::list::{List, ListLimit};
 use crate::types::packed::Item;
 
-const BEFORE_TIMEOUT: Keys = Keys::Range { first: 1, last: -2, step: 1 };
-
 pub const COMMANDS: &[Command] = &[
-    Command::new("lpush", -3, GROW_FAST, |cx, args| push(cx, args, Front))
+    Command::new("lpush", -3, GROW_FAST, |ctx, args| push(ctx, args, Front))
         .key(KeyUse::INSERTS)
         .prefetch(prefetch_front)
         .doc("key element [element ...]", "Adds elements at the head of a list, one by one."),
-    Command::new("rpush", -3, GROW_FAST, |cx, args| push(cx, args, Back))
+    Command::new("rpush", -3, GROW_FAST, |ctx, args| push(ctx, args, Back))
         .key(KeyUse::INSERTS)
         .prefetch(prefetch_back)
         .doc("key element [element ...]", "Adds elements at the tail of a list."),
-    Command::new("lpushx", -3, GROW_FAST, |cx, args| push_if_exists(cx, args, Front))
+    Command::new("lpushx", -3, GROW_FAST, |ctx, args| push_if_exists(ctx, args, Front))
         .key(KeyUse::INSERTS)
         .prefetch(prefetch_front)
         .doc("key element [element ...]", "Adds elements at the head of a list that exists."),
-    Command::new("rpushx", -3, GROW_FAST, |cx, args| push_if_exists(cx, args, Back))
+    Command::new("rpushx", -3, GROW_FAST, |ctx, args| push_if_exists(ctx, args, Back))
         .key(KeyUse::INSERTS)
         .prefetch(prefetch_back)
         .doc("key element [element ...]", "Adds elements at the tail of a list that exists."),
-    Command::new("lpop", -2, WRITE_FAST, |cx, args| pop(cx, args, Front))
+    Command::new("lpop", -2, WRITE_FAST, |ctx, args| pop(ctx, args, Front))
         .key(KeyUse::POPS)
         .prefetch(prefetch_front)
         .doc("key [count]", "Takes elements from the head of a list."),
-    Command::new("rpop", -2, WRITE_FAST, |cx, args| pop(cx, args, Back))
+    Command::new("rpop", -2, WRITE_FAST, |ctx, args| pop(ctx, args, Back))
         .key(KeyUse::POPS)
         .prefetch(prefetch_back)
         .doc("key [count]", "Takes elements from the tail of a list."),
-    Command::new("blpop", -3, WRITE, |cx, args| blocking_pop(cx, args, Front))
+    Command::new("blpop", -3, WRITE, |ctx, args| blocking_pop(ctx, args, Front))
         .also(Flags::BLOCKING)
-        .keys(BEFORE_TIMEOUT, KeyUse::POPS)
+        .keys(Keys::BEFORE_TIMEOUT, KeyUse::POPS)
         .doc("key [key ...] timeout", "Takes the head of the first list there is, or waits."),
-    Command::new("brpop", -3, WRITE, |cx, args| blocking_pop(cx, args, Back))
+    Command::new("brpop", -3, WRITE, |ctx, args| blocking_pop(ctx, args, Back))
         .also(Flags::BLOCKING)
-        .keys(BEFORE_TIMEOUT, KeyUse::POPS)
+        .keys(Keys::BEFORE_TIMEOUT, KeyUse::POPS)
         .doc("key [key ...] timeout", "Takes the tail of the first list there is, or waits."),
     Command::new("lmpop", -4, WRITE, lmpop).keys(Keys::Counted(1), KeyUse::POPS).doc(
         "numkeys key [key ...] <LEFT | RIGHT> [COUNT count]",
@@ -71,17 +68,17 @@ fn push_all(guard: &mut Guard<List>, end: End, elements: Args, limit: ListLimit)
 }
 
 #[inline(always)]
-fn push(cx: &mut Context, mut args: Args, end: End) -> Result {
-    let limit = limit(cx);
-    let mut list = cx.db.write_or_create::<List>(args.word()?, push_event(end))?;
-    cx.reply.count(push_all(&mut list, end, args, limit));
+fn push(ctx: &mut Context, mut args: Args, end: End) -> Result {
+    let limit = limit(ctx);
+    let mut list = ctx.db.write_or_create::<List>(args.word()?, push_event(end))?;
+    ctx.reply.count(push_all(&mut list, end, args, limit));
     Ok(())
 }
 
-fn push_if_exists(cx: &mut Context, mut args: Args, end: End) -> Result {
-    let limit = limit(cx);
-    let list = cx.db.write::<List>(args.word()?, push_event(end))?;
-    cx.reply.count(list.map_or(0, |mut list| push_all(&mut list, end, args, limit)));
+fn push_if_exists(ctx: &mut Context, mut args: Args, end: End) -> Result {
+    let limit = limit(ctx);
+    let list = ctx.db.write::<List>(args.word()?, push_event(end))?;
+    ctx.reply.count(list.map_or(0, |mut list| push_all(&mut list, end, args, limit)));
     Ok(())
 }
 
@@ -107,66 +104,66 @@ fn pop_many(
 }
 
 #[inline(always)]
-fn pop(cx: &mut Context, mut args: Args, end: End) -> Result {
-    let (key, limit) = (args.word()?, limit(cx));
+fn pop(ctx: &mut Context, mut args: Args, end: End) -> Result {
+    let (key, limit) = (args.word()?, limit(ctx));
     let count = match args.len() {
         0 => None,
         1 => Some(args.count()?),
         _ => return Err(Error::arity(pop_event(end))),
     };
-    match (cx.db.write::<List>(key, pop_event(end))?.as_mut(), count) {
-        (Some(list), None) => pop_one(cx.reply, list, end, limit),
-        (Some(_), Some(0)) => cx.reply.array(0),
-        (Some(list), Some(count)) => _ = pop_many(cx.reply, list, end, count, limit),
-        (None, None) => cx.reply.null(),
-        (None, Some(_)) => cx.reply.null_array(),
+    match (ctx.db.write::<List>(key, pop_event(end))?.as_mut(), count) {
+        (Some(list), None) => pop_one(ctx.reply, list, end, limit),
+        (Some(_), Some(0)) => ctx.reply.array(0),
+        (Some(list), Some(count)) => _ = pop_many(ctx.reply, list, end, count, limit),
+        (None, None) => ctx.reply.null(),
+        (None, Some(_)) => ctx.reply.null_array(),
     }
     Ok(())
 }
 
 /// Pops from the first of `keys` that exists, and says whether one did. With a `count` the
 /// elements come as an array.
-fn pop_first(cx: &mut Context, keys: &[&[u8]], end: End, count: Option<usize>) -> Result<bool> {
-    let (limit, command) = (limit(cx), end.pick(b"LPOP", b"RPOP"));
+fn pop_first(ctx: &mut Context, keys: &[&[u8]], end: End, count: Option<usize>) -> Result<bool> {
+    let (limit, command) = (limit(ctx), end.pick(b"LPOP", b"RPOP"));
     for &key in keys {
-        let Some(mut list) = cx.db.write::<List>(key, pop_event(end))? else { continue };
-        cx.reply.array(2);
-        cx.reply.bulk(key);
+        let Some(mut list) = ctx.db.write::<List>(key, pop_event(end))? else { continue };
+        ctx.reply.array(2);
+        ctx.reply.bulk(key);
         if let Some(count) = count {
-            let popped = pop_many(cx.reply, &mut list, end, count, limit);
-            cx.log.record(&[command, key, itoa::Buffer::new().format(popped).as_bytes()]);
+            let popped = pop_many(ctx.reply, &mut list, end, count, limit);
+            ctx.log.record(&[command, key, itoa::Buffer::new().format(popped).as_bytes()]);
         } else {
-            pop_one(cx.reply, &mut list, end, limit);
-            cx.log.record(&[command, key]);
+            pop_one(ctx.reply, &mut list, end, limit);
+            ctx.log.record(&[command, key]);
         }
         return Ok(true);
     }
     Ok(false)
 }
 
-fn blocking_pop(cx: &mut Context, mut args: Args, end: End) -> Result {
+fn blocking_pop(ctx: &mut Context, mut args: Args, end: End) -> Result {
     let keys = args.words(args.len() - 1)?;
-    let timeout = timeout_seconds(args.word()?, cx.db.now_ms())?;
-    if !pop_first(cx, keys, end, None)? {
-        cx.block(keys, Type::List, timeout);
+    let timeout = timeout_seconds(args.word()?, ctx.db.now_ms())?;
+    if !pop_first(ctx, keys, end, None)? {
+        ctx.block(keys, Type::List, timeout);
     }
     Ok(())
 }
 
-fn lmpop(cx: &mut Context, mut args: Args) -> Result {
+fn lmpop(ctx: &mut Context, mut args: Args) -> Result {
     let MultiPop { keys, end, count } = MultiPop::parse(&mut args, ENDS)?;
-    if !pop_first(cx, keys, end, Some(count))? {
-        cx.reply.null_array();
+    if !pop_first(ctx, keys, end, Some(count))? {
+        ctx.reply.null_array();
     }
     Ok(())
 }
 
-fn blmpop(cx: &mut Context, mut args: Args) -> Result {
+fn blmpop(ctx: &mut Context, mut args: Args) -> Result {
     let timeout = args.word()?;
     let MultiPop { keys, end, count } = MultiPop::parse(&mut args, ENDS)?;
-    let timeout = timeout_seconds(timeout, cx.db.now_ms())?;
-    if !pop_first(cx, keys, end, Some(count))? {
-        cx.block(keys, Type::List, timeout);
+    let timeout = timeout_seconds(timeout, ctx.db.now_ms())?;
+    if !pop_first(ctx, keys, end, Some(count))? {
+        ctx.block(keys, Type::List, timeout);
     }
     Ok(())
 }

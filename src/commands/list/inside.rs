@@ -2,7 +2,7 @@
 
 use super::{limit, prefetch_front, reply_elements};
 use crate::commands::common::rank_range;
-use crate::commands::hash::listing::write_or_null;
+use crate::commands::elements::write_or_null;
 use crate::commands::table::{GROW, READ, READ_FAST, WRITE};
 use crate::commands::{Args, Command, Context, Error, KeyUse, Result};
 use crate::types::list::{End, List};
@@ -60,33 +60,33 @@ fn zero_is_unlimited(count: usize) -> usize {
     if count == 0 { usize::MAX } else { count }
 }
 
-fn llen(cx: &mut Context, mut args: Args) -> Result {
-    cx.reply.count(cx.db.read::<List>(args.word()?)?.map_or(0, List::len));
+fn llen(ctx: &mut Context, mut args: Args) -> Result {
+    ctx.reply.count(ctx.db.read::<List>(args.word()?)?.map_or(0, List::len));
     Ok(())
 }
 
-fn lindex(cx: &mut Context, mut args: Args) -> Result {
-    let item = match cx.db.read::<List>(args.word()?)? {
+fn lindex(ctx: &mut Context, mut args: Args) -> Result {
+    let item = match ctx.db.read::<List>(args.word()?)? {
         Some(list) => position(list, args.int()?).and_then(|at| list.walk(End::Front, at).next()),
         None => None,
     };
-    write_or_null(cx.reply, item);
+    write_or_null(ctx.reply, item);
     Ok(())
 }
 
-fn lrange(cx: &mut Context, mut args: Args) -> Result {
+fn lrange(ctx: &mut Context, mut args: Args) -> Result {
     let (key, start, stop) = (args.word()?, args.int()?, args.int()?);
-    match cx.db.read::<List>(key)? {
+    match ctx.db.read::<List>(key)? {
         Some(list) => {
             let range = rank_range(start, stop, list.len());
-            reply_elements(cx.reply, list.walk(End::Front, range.start), range.len());
+            reply_elements(ctx.reply, list.walk(End::Front, range.start), range.len());
         }
-        None => cx.reply.array(0),
+        None => ctx.reply.array(0),
     }
     Ok(())
 }
 
-fn lpos(cx: &mut Context, mut args: Args) -> Result {
+fn lpos(ctx: &mut Context, mut args: Args) -> Result {
     let (key, needle) = (args.word()?, Item::new(args.word()?));
     let (mut from, mut rank, mut count, mut most_compared) = (End::Front, 1, None, usize::MAX);
     let bound = |args: &mut Args, error| -> Result<usize> {
@@ -104,63 +104,63 @@ fn lpos(cx: &mut Context, mut args: Args) -> Result {
         }
     }
     let empty = List::default();
-    let list = cx.db.read::<List>(key)?.unwrap_or(&empty);
+    let list = ctx.db.read::<List>(key)?.unwrap_or(&empty);
     let steps = list.walk(from, 0).positions(needle, most_compared).skip(rank - 1);
     let mut positions = steps.map(|steps| from.pick(steps, list.len() - 1 - steps));
     if let Some(count) = count {
-        let header = cx.reply.defer();
-        let found = positions.take(count).inspect(|&at| cx.reply.count(at)).count();
-        cx.reply.resolve(header, |reply| reply.array(found));
+        let header = ctx.reply.defer();
+        let found = positions.take(count).inspect(|&at| ctx.reply.count(at)).count();
+        ctx.reply.resolve(header, |reply| reply.array(found));
     } else if let Some(at) = positions.next() {
-        cx.reply.count(at);
+        ctx.reply.count(at);
     } else {
-        cx.reply.null();
+        ctx.reply.null();
     }
     Ok(())
 }
 
-fn lset(cx: &mut Context, mut args: Args) -> Result {
-    let limit = limit(cx);
-    let mut list = cx.db.write::<List>(args.word()?, "lset")?.ok_or(Error::NO_SUCH_KEY)?;
+fn lset(ctx: &mut Context, mut args: Args) -> Result {
+    let limit = limit(ctx);
+    let mut list = ctx.db.write::<List>(args.word()?, "lset")?.ok_or(Error::NO_SUCH_KEY)?;
     let at = position(&list, args.int()?).ok_or(Error::new("ERR index out of range"))?;
     list.set(at, Item::new(args.word()?), limit);
-    cx.reply.ok();
+    ctx.reply.ok();
     Ok(())
 }
 
-fn linsert(cx: &mut Context, mut args: Args) -> Result {
+fn linsert(ctx: &mut Context, mut args: Args) -> Result {
     let (key, past_pivot) = (args.word()?, args.one_of(&[("BEFORE", 0), ("AFTER", 1)])?);
-    let (pivot, element, limit) = (Item::new(args.word()?), Item::new(args.word()?), limit(cx));
-    let Some(mut list) = cx.db.write::<List>(key, "linsert")? else {
-        cx.reply.count(0);
+    let (pivot, element, limit) = (Item::new(args.word()?), Item::new(args.word()?), limit(ctx));
+    let Some(mut list) = ctx.db.write::<List>(key, "linsert")? else {
+        ctx.reply.count(0);
         return Ok(());
     };
     let found = list.iter().positions(pivot, usize::MAX).next();
     if let Some(at) = found {
         list.insert(at + past_pivot, element, limit);
-        cx.reply.count(list.len());
+        ctx.reply.count(list.len());
     } else {
-        cx.reply.int(-1);
+        ctx.reply.int(-1);
     }
     Ok(())
 }
 
-fn lrem(cx: &mut Context, mut args: Args) -> Result {
+fn lrem(ctx: &mut Context, mut args: Args) -> Result {
     let (key, (from, most)) = (args.word()?, directed_count(&mut args)?);
-    let (needle, limit) = (Item::new(args.word()?), limit(cx));
+    let (needle, limit) = (Item::new(args.word()?), limit(ctx));
     let mut removed = 0;
-    if let Some(mut list) = cx.db.write::<List>(key, "lrem")? {
+    if let Some(mut list) = ctx.db.write::<List>(key, "lrem")? {
         removed = list.remove(needle, from, zero_is_unlimited(most), limit);
         list.changed_items(removed);
     }
-    cx.reply.count(removed);
+    ctx.reply.count(removed);
     Ok(())
 }
 
 /// As in Redis, a trim that removes nothing is still announced.
-fn ltrim(cx: &mut Context, mut args: Args) -> Result {
-    let (key, start, stop, limit) = (args.word()?, args.int()?, args.int()?, limit(cx));
-    if let Some(mut guard) = cx.db.write::<List>(key, "ltrim")? {
+fn ltrim(ctx: &mut Context, mut args: Args) -> Result {
+    let (key, start, stop, limit) = (args.word()?, args.int()?, args.int()?, limit(ctx));
+    if let Some(mut guard) = ctx.db.write::<List>(key, "ltrim")? {
         let list = &mut *guard;
         let kept = rank_range(start, stop, list.len());
         let removed = list.len() - kept.len();
@@ -168,6 +168,6 @@ fn ltrim(cx: &mut Context, mut args: Args) -> Result {
         list.discard(End::Front, kept.start, limit);
         guard.changed_items(removed.max(1));
     }
-    cx.reply.ok();
+    ctx.reply.ok();
     Ok(())
 }

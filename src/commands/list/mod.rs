@@ -4,7 +4,7 @@ mod ends;
 mod inside;
 mod moving;
 
-use super::hash::listing::write_item;
+use super::elements::write_item;
 use super::{Command, Context};
 use crate::keyspace::ValueRef;
 use crate::protocol::Reply;
@@ -15,8 +15,8 @@ pub const COMMANDS: &[&[Command]] = &[ends::COMMANDS, moving::COMMANDS, inside::
 const ENDS: &[(&str, End)] = &[("LEFT", End::Front), ("RIGHT", End::Back)];
 
 #[inline]
-pub(super) fn limit(cx: &Context) -> ListLimit {
-    ListLimit::from_setting(cx.config.list_max_listpack_size.into())
+pub(super) fn limit(ctx: &Context) -> ListLimit {
+    ListLimit::from_setting(ctx.config.list_max_listpack_size.into())
 }
 
 fn push_event(end: End) -> &'static str {

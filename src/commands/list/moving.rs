@@ -11,14 +11,14 @@ use crate::types::list::{End, List};
 use crate::types::packed::Item;
 
 pub const COMMANDS: &[Command] = &[
-    Command::new("lmove", 5, GROW, |cx, mut args| Move::with_ends(&mut args)?.now(cx))
+    Command::new("lmove", 5, GROW, |ctx, mut args| Move::with_ends(&mut args)?.now(ctx))
         .key(KeyUse::POPS)
         .keys(Keys::at(2), KeyUse::INSERTS)
         .doc(
             "source destination <LEFT | RIGHT> <LEFT | RIGHT>",
             "Moves an element from an end of one list to an end of another.",
         ),
-    Command::new("rpoplpush", 3, GROW, |cx, mut args| Move::tail_to_head(&mut args)?.now(cx))
+    Command::new("rpoplpush", 3, GROW, |ctx, mut args| Move::tail_to_head(&mut args)?.now(ctx))
         .key(KeyUse::POPS)
         .keys(Keys::at(2), KeyUse::INSERTS)
         .doc("source destination", "Moves the tail of one list to the head of another."),
@@ -63,9 +63,9 @@ impl<'a> Move<'a> {
     }
 
     /// Says whether there was a source. The push is announced before the pop, as in Redis.
-    fn attempt(&self, cx: &mut Context) -> Result<bool> {
-        let (&Move { source, destination, from, to }, limit) = (self, limit(cx));
-        let Some(mut list) = cx.db.write::<List>(source, pop_event(from))? else {
+    fn attempt(&self, ctx: &mut Context) -> Result<bool> {
+        let (&Move { source, destination, from, to }, limit) = (self, limit(ctx));
+        let Some(mut list) = ctx.db.write::<List>(source, pop_event(from))? else {
             return Ok(false);
         };
         let element = list.outermost(from).with_bytes(SmallVec::<[u8; 128]>::from_slice);
@@ -75,46 +75,46 @@ impl<'a> Move<'a> {
             list.announce(push_event(to));
         } else {
             drop(list);
-            let mut list = cx.db.write_or_create::<List>(destination, push_event(to))?;
+            let mut list = ctx.db.write_or_create::<List>(destination, push_event(to))?;
             list.push(to, Item::new(&element), limit);
             drop(list);
-            let mut list = cx.db.write::<List>(source, pop_event(from))?.expect("found above");
+            let mut list = ctx.db.write::<List>(source, pop_event(from))?.expect("found above");
             list.discard(from, 1, limit);
             drop(list);
-            cx.db.count_as_one_write();
+            ctx.db.count_as_one_write();
         }
-        cx.reply.bulk(element);
+        ctx.reply.bulk(element);
         Ok(true)
     }
 
-    fn now(&self, cx: &mut Context) -> Result {
-        if !self.attempt(cx)? {
-            cx.reply.null();
+    fn now(&self, ctx: &mut Context) -> Result {
+        if !self.attempt(ctx)? {
+            ctx.reply.null();
         }
         Ok(())
     }
 
     /// A move is logged as the command `logged_as`, with the same arguments but for the timeout.
-    fn or_wait(&self, cx: &mut Context, mut args: Args, logged_as: &[u8]) -> Result {
-        let timeout = timeout_seconds(args.word()?, cx.db.now_ms())?;
-        if self.attempt(cx)? {
+    fn or_wait(&self, ctx: &mut Context, mut args: Args, logged_as: &[u8]) -> Result {
+        let timeout = timeout_seconds(args.word()?, ctx.db.now_ms())?;
+        if self.attempt(ctx)? {
             let mut words = SmallVec::<[&[u8]; 5]>::from_slice(&args.all()[..args.all().len() - 1]);
             words[0] = logged_as;
-            cx.log.record(&words);
-        } else if cx.may_block {
-            cx.block(&[self.source], Type::List, timeout);
+            ctx.log.record(&words);
+        } else if ctx.may_block {
+            ctx.block(&[self.source], Type::List, timeout);
         } else {
             // Redis gives a null string here, though a null array on timeout.
-            cx.reply.null();
+            ctx.reply.null();
         }
         Ok(())
     }
 }
 
-fn blmove(cx: &mut Context, mut args: Args) -> Result {
-    Move::with_ends(&mut args)?.or_wait(cx, args, b"LMOVE")
+fn blmove(ctx: &mut Context, mut args: Args) -> Result {
+    Move::with_ends(&mut args)?.or_wait(ctx, args, b"LMOVE")
 }
 
-fn brpoplpush(cx: &mut Context, mut args: Args) -> Result {
-    Move::tail_to_head(&mut args)?.or_wait(cx, args, b"RPOPLPUSH")
+fn brpoplpush(ctx: &mut Context, mut args: Args) -> Result {
+    Move::tail_to_head(&mut args)?.or_wait(ctx, args, b"RPOPLPUSH")
 }

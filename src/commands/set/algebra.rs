@@ -4,7 +4,7 @@ use ahash::AHashSet;
 use smallvec::SmallVec;
 
 use super::{limits, prefetch, write_set};
-use crate::commands::hash::listing::write_item;
+use crate::commands::elements::write_item;
 use crate::commands::table::{GROW, Handler, READ};
 use crate::commands::{Args, Command, Context, Error, KeyUse, Keys, Result};
 use crate::keyspace::{Expiry, Keyspace};

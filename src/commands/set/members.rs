@@ -2,7 +2,7 @@
 
 use super::{limits, prefetch, write_set};
 use crate::commands::common::{Scan, Scanned};
-use crate::commands::hash::listing::{
+use crate::commands::elements::{
     sample_count, write_item, write_or_null, write_page, write_sample,
 };
 use crate::commands::table::{GROW_FAST, Handler, READ, READ_FAST, WRITE_FAST};

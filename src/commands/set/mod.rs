@@ -4,7 +4,7 @@ mod algebra;
 mod members;
 
 use super::Command;
-use super::hash::listing::write_item;
+use super::elements::write_item;
 use crate::config::Config;
 use crate::keyspace::ValueRef;
 use crate::protocol::Reply;

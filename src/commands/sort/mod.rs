@@ -15,7 +15,7 @@ use crate::types::list::{End, List};
 use crate::types::packed::Item;
 
 pub const COMMANDS: &[&[Command]] = &[&[
-    Command::new("sort", -2, GROW, |cx, args| sort(cx, args, true))
+    Command::new("sort", -2, GROW, |ctx, args| sort(ctx, args, true))
         .also(Flags::DANGEROUS)
         .key(KeyUse::READS)
         .keys(Keys::Unknown, KeyUse::READS)
@@ -26,7 +26,7 @@ pub const COMMANDS: &[&[Command]] = &[&[
              [ALPHA] [STORE destination]",
             "Sorts a list, set or sorted set, and returns or stores the result.",
         ),
-    Command::new("sort_ro", -2, READ, |cx, args| sort(cx, args, false))
+    Command::new("sort_ro", -2, READ, |ctx, args| sort(ctx, args, false))
         .also(Flags::DANGEROUS)
         .key(KeyUse::READS)
         .keys(Keys::Unknown, KeyUse::READS)
@@ -181,15 +181,15 @@ fn in_own_order<'d>(value: ValueRef<'d>, selection: &Selection) -> Vec<Item<'d>>
     elements
 }
 
-fn sort(cx: &mut Context, args: Args, may_store: bool) -> Result {
-    let options = Options::parse(args, may_store, cx.reads_any_key)?;
-    let limit = list::limit(cx);
-    let elements = options.elements(cx.db, options.destination.is_some() || !cx.may_block)?;
-    let columns = options.columns(cx.db, &elements)?;
+fn sort(ctx: &mut Context, args: Args, may_store: bool) -> Result {
+    let options = Options::parse(args, may_store, ctx.reads_any_key)?;
+    let limit = list::limit(ctx);
+    let elements = options.elements(ctx.db, options.destination.is_some() || !ctx.may_block)?;
+    let columns = options.columns(ctx.db, &elements)?;
     let cells = (0..elements.len()).flat_map(|row| columns.iter().map(move |column| column[row]));
     let Some(destination) = options.destination else {
-        cx.reply.array(elements.len() * columns.len());
-        cells.for_each(|cell| cell.reply(cx.reply));
+        ctx.reply.array(elements.len() * columns.len());
+        cells.for_each(|cell| cell.reply(ctx.reply));
         return Ok(());
     };
     let mut stored = List::default();
@@ -199,11 +199,11 @@ fn sort(cx: &mut Context, args: Args, may_store: bool) -> Result {
     });
     // What a pattern finds depends on which keys and fields have expired by now.
     let reads_keys = options.by.iter().chain(&options.gets).any(Pattern::reads_keys);
-    if cx.log.wanted && reads_keys && (!stored.is_empty() || cx.db.peek(destination).is_some()) {
-        record_list(cx.log, destination, &stored);
+    if ctx.log.wanted && reads_keys && (!stored.is_empty() || ctx.db.peek(destination).is_some()) {
+        record_list(ctx.log, destination, &stored);
     }
-    cx.reply.count(stored.len());
-    cx.db.slot(destination).set(stored, Expiry::Never, "sortstore");
+    ctx.reply.count(stored.len());
+    ctx.db.slot(destination).set(stored, Expiry::Never, "sortstore");
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::base::number::parse_f64;
-use crate::commands::hash::listing::write_item;
+use crate::commands::elements::write_item;
 use crate::keyspace::{Keyspace, ValueRef};
 use crate::protocol::Reply;
 use crate::types::packed::Item;

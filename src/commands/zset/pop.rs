@@ -8,8 +8,6 @@ use crate::keyspace::Type;
 use crate::protocol::Reply;
 use crate::types::zset::SortedSet;
 
-const ALL_BUT_TIMEOUT: Keys = Keys::Range { first: 1, last: -2, step: 1 };
-
 #[rustfmt::skip]
 pub const COMMANDS: &[Command] = &[
     Command::new("zpopmin", -2, WRITE_FAST, |ctx, args| zpop(ctx, args, End::Min))
@@ -19,10 +17,10 @@ pub const COMMANDS: &[Command] = &[
         .key(KeyUse::POPS).prefetch(prefetch_flat)
         .doc("key [count]", "Removes and gives the members with the highest scores."),
     Command::new("bzpopmin", -3, WRITE_FAST, |ctx, args| bzpop(ctx, args, End::Min))
-        .also(Flags::BLOCKING).keys(ALL_BUT_TIMEOUT, KeyUse::POPS)
+        .also(Flags::BLOCKING).keys(Keys::BEFORE_TIMEOUT, KeyUse::POPS)
         .doc("key [key ...] timeout", "Pops the lowest member of the first sorted set that has one, waiting if none does."),
     Command::new("bzpopmax", -3, WRITE_FAST, |ctx, args| bzpop(ctx, args, End::Max))
-        .also(Flags::BLOCKING).keys(ALL_BUT_TIMEOUT, KeyUse::POPS)
+        .also(Flags::BLOCKING).keys(Keys::BEFORE_TIMEOUT, KeyUse::POPS)
         .doc("key [key ...] timeout", "Pops the highest member of the first sorted set that has one, waiting if none does."),
     Command::new("zmpop", -4, WRITE, zmpop)
         .keys(Keys::Counted(1), KeyUse::POPS)

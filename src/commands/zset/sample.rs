@@ -6,7 +6,7 @@ use fastrand::Rng;
 use super::{open_entries, prefetch_flat, reply_entries, reply_listed};
 use crate::base::number::DoubleText;
 use crate::commands::common::{MAX_REPEATED_DRAWS, Scan, Scanned};
-use crate::commands::hash::listing::{sample_count, write_bounded};
+use crate::commands::elements::{sample_count_with, write_bounded};
 use crate::commands::table::READ;
 use crate::commands::{Args, Command, Context, Error, KeyUse, Result};
 use crate::protocol::Reply;
@@ -29,12 +29,7 @@ fn zrandmember(ctx: &mut Context, mut args: Args) -> Result {
         ctx.reply.bulk_or_null(set.map(|set| set.at(ctx.rng.usize(..set.len())).0));
         return Ok(());
     }
-    let count = sample_count(&mut args)?;
-    let with_scores = args.take("WITHSCORES");
-    args.finish()?;
-    if with_scores && count.abs() > i64::MAX / 2 {
-        return Err(Error::OUT_OF_RANGE);
-    }
+    let (count, with_scores) = sample_count_with(args, "WITHSCORES")?;
     let Some(set) = ctx.db.read::<SortedSet>(key)? else {
         ctx.reply.array(0);
         return Ok(());
