@@ -86,7 +86,7 @@ mod tests {
 
     use super::*;
     use crate::config::Config;
-    use crate::keyspace::{Expiry, as_string};
+    use crate::keyspace::{Expiry, Pass, as_string};
 
     type Contents = BTreeMap<(usize, Vec<u8>), (Vec<u8>, Option<i64>)>;
 
@@ -110,7 +110,11 @@ mod tests {
             0 => keyspace.flush(rng.bool()),
             1..4 => keyspace.swap(0, 1),
             4..20 => _ = keyspace.expire_some(),
-            20..400 => _ = keyspace.slot(&key).remove(""),
+            20..24 => {
+                let mut pass = Pass::default();
+                while keyspace.compact_some(&mut pass).is_some() {}
+            }
+            24..400 => _ = keyspace.slot(&key).remove(""),
             400..800 => keyspace.slot(&key).set_deadline(Some(soon)),
             800..1200 => _ = keyspace.write_string(&key, "").unwrap().grow(rng.usize(..400)),
             1200..1600 => {

@@ -191,6 +191,15 @@ impl Server {
         Client::connect(self.port).expect("the server accepts a connection")
     }
 
+    /// A new connection that has sent `command` and is blocked, as the `nth` to be so.
+    #[track_caller]
+    pub fn waiter(&self, command: &str, nth: usize) -> Client {
+        let mut client = self.client();
+        client.send(command);
+        self.client().wait_for_blocked(nth);
+        client
+    }
+
     #[track_caller]
     pub fn client_in(&self, protocol: Protocol) -> Client {
         let mut client = self.client();

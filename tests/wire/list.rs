@@ -2,14 +2,6 @@
 
 use crate::support::{Client, Server, cmd};
 
-/// A client that has sent `command` and waits, as the `nth` to do so.
-fn waiter(server: &Server, command: &str, nth: usize) -> Client {
-    let mut client = server.client();
-    client.send(command);
-    server.client().wait_for_blocked(nth);
-    client
-}
-
 #[track_caller]
 fn assert_gets(client: &mut Client, expected: &str) {
     assert_eq!(client.read().to_string(), expected);
@@ -26,7 +18,7 @@ fn waiters_are_served_in_the_order_they_came() {
         "BLPOP q 0",
     ];
     let mut waiters: Vec<_> =
-        commands.iter().zip(1..).map(|(command, nth)| waiter(&server, command, nth)).collect();
+        commands.iter().zip(1..).map(|(command, nth)| server.waiter(command, nth)).collect();
     let mut c = server.client();
     c.check("RPUSH q a b c d e", "5");
     let replies = ["['q', 'a']", "['q', 'e']", "'b'", "['q', ['c', 'd']]"];
@@ -40,7 +32,7 @@ fn waiters_are_served_in_the_order_they_came() {
 #[test]
 fn a_waiter_is_served_before_the_pushers_next_command() {
     let server = Server::start();
-    let mut first = waiter(&server, "BLPOP q q 0", 1);
+    let mut first = server.waiter("BLPOP q q 0", 1);
     let replies = server.client().pipeline(["RPUSH q a b", "LPOP q"]);
     assert_eq!(replies[1].text(), "b");
     assert_gets(&mut first, "['q', 'a']");
@@ -49,7 +41,7 @@ fn a_waiter_is_served_before_the_pushers_next_command() {
 #[test]
 fn commands_sent_behind_a_wait_run_after_it() {
     let server = Server::start();
-    let mut first = waiter(&server, "BLPOP q 0", 1);
+    let mut first = server.waiter("BLPOP q 0", 1);
     first.send("RPUSH log served");
     assert!(first.is_silent());
     let mut c = server.client();
@@ -62,9 +54,9 @@ fn commands_sent_behind_a_wait_run_after_it() {
 #[test]
 fn each_waiter_times_out_at_its_own_deadline() {
     let server = Server::start();
-    let mut forever = waiter(&server, "BLPOP q 0", 1);
-    let mut late = waiter(&server, "BLMOVE q done LEFT LEFT 2000", 2);
-    let mut early = waiter(&server, "BLMPOP 1000 1 q LEFT", 3);
+    let mut forever = server.waiter("BLPOP q 0", 1);
+    let mut late = server.waiter("BLMOVE q done LEFT LEFT 2000", 2);
+    let mut early = server.waiter("BLMPOP 1000 1 q LEFT", 3);
     let mut c = server.client();
     c.advance_clock(1_000_001);
     assert_gets(&mut early, "nil[]");
@@ -97,9 +89,9 @@ fn client_unblock_ends_a_wait_as_a_timeout_or_an_error() {
 #[test]
 fn one_push_runs_down_a_chain_of_moves() {
     let server = Server::start();
-    let mut last = waiter(&server, "BLPOP c 0", 1);
-    let mut second = waiter(&server, "BRPOPLPUSH b c 0", 2);
-    let mut first = waiter(&server, "BLMOVE a b LEFT RIGHT 0", 3);
+    let mut last = server.waiter("BLPOP c 0", 1);
+    let mut second = server.waiter("BRPOPLPUSH b c 0", 2);
+    let mut first = server.waiter("BLMOVE a b LEFT RIGHT 0", 3);
     let replies = server.client().pipeline(["RPUSH a job", "EXISTS a b c"]);
     assert_eq!(replies[1].int(), 0);
     assert_gets(&mut first, "'job'");
@@ -110,8 +102,8 @@ fn one_push_runs_down_a_chain_of_moves() {
 #[test]
 fn a_move_to_the_wrong_type_leaves_the_element_for_the_next_waiter() {
     let server = Server::start();
-    let mut mover = waiter(&server, "BLMOVE q text LEFT LEFT 0", 1);
-    let mut next = waiter(&server, "BLPOP q 0", 2);
+    let mut mover = server.waiter("BLMOVE q text LEFT LEFT 0", 1);
+    let mut next = server.waiter("BLPOP q 0", 2);
     server.client().pipeline(["SET text v", "RPUSH q a"]);
     assert!(mover.read().to_string().starts_with("-WRONGTYPE"));
     assert_gets(&mut next, "['q', 'a']");
@@ -120,7 +112,7 @@ fn a_move_to_the_wrong_type_leaves_the_element_for_the_next_waiter() {
 #[test]
 fn waiters_see_only_the_outcome_of_a_transaction() {
     let server = Server::start();
-    let mut first = waiter(&server, "BLPOP q 0", 1);
+    let mut first = server.waiter("BLPOP q 0", 1);
     let mut c = server.client();
     c.pipeline(["MULTI", "RPUSH q gone", "DEL q", "EXEC"]);
     c.pipeline(["MULTI", "RPUSH q gone", "SET q text", "EXEC", "DEL q"]);
@@ -142,7 +134,7 @@ fn any_way_of_making_the_list_wakes_a_waiter() {
         &["RPUSH q 1", "SWAPDB 0 1"],
     ];
     for way in ways {
-        let mut first = waiter(&server, "BLPOP q 0", 1);
+        let mut first = server.waiter("BLPOP q 0", 1);
         c.pipeline(way.iter().copied());
         assert_gets(&mut first, "['q', '1']");
     }
@@ -151,8 +143,8 @@ fn any_way_of_making_the_list_wakes_a_waiter() {
 #[test]
 fn nothing_is_handed_to_a_waiter_that_has_gone() {
     let server = Server::start();
-    let gone = [waiter(&server, "BLPOP q 0", 1), waiter(&server, "BRPOPLPUSH q done 0", 2)];
-    let mut stayed = waiter(&server, "BLPOP q 0", 3);
+    let gone = [server.waiter("BLPOP q 0", 1), server.waiter("BRPOPLPUSH q done 0", 2)];
+    let mut stayed = server.waiter("BLPOP q 0", 3);
     drop(gone);
     let mut c = server.client();
     c.wait_for_blocked(1);
@@ -172,7 +164,7 @@ fn a_waiter_that_leaves_another_database_is_forgotten_there() {
     drop(gone);
     c.wait_for_blocked(0);
     assert_eq!(c.info("total_blocking_keys"), "0");
-    let _other = waiter(&server, "BLPOP r 0", 1);
+    let _other = server.waiter("BLPOP r 0", 1);
     c.ok("SELECT 9");
     c.check("RPUSH q a", "1");
     c.check("LLEN q", "1");

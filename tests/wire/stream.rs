@@ -13,14 +13,6 @@ fn start_with_group() -> (Server, Client) {
     (server, client)
 }
 
-/// A client that has sent `command` and is the `nth` to wait.
-fn waiter(server: &Server, command: &str, nth: usize) -> Client {
-    let mut client = server.client();
-    client.send(command);
-    server.client().wait_for_blocked(nth);
-    client
-}
-
 #[track_caller]
 fn assert_reads(client: &mut Client, expected: &str) {
     assert_eq!(client.read().to_string(), expected);
@@ -107,9 +99,9 @@ fn xautoclaim_looks_at_ten_entries_for_each_it_may_claim() {
 fn every_reader_gets_what_came_after_it_began_to_wait() {
     let (server, mut client) = start_with_group();
     client.ok("XADD s 1 f old");
-    let mut ahead = waiter(&server, "XREAD BLOCK 0 STREAMS s 5", 1);
-    let mut both = waiter(&server, "XREAD BLOCK 0 STREAMS t s $ $", 2);
-    let mut one = waiter(&server, "XREAD BLOCK 0 COUNT 1 STREAMS s $", 3);
+    let mut ahead = server.waiter("XREAD BLOCK 0 STREAMS s 5", 1);
+    let mut both = server.waiter("XREAD BLOCK 0 STREAMS t s $ $", 2);
+    let mut one = server.waiter("XREAD BLOCK 0 COUNT 1 STREAMS s $", 3);
     client.pipeline(["MULTI", "XADD s 2 f a", "XADD s 3 f b", "EXEC"]);
     assert_reads(&mut both, "[['s', [['2-0', ['f', 'a']], ['3-0', ['f', 'b']]]]]");
     assert_reads(&mut one, "[['s', [['2-0', ['f', 'a']]]]]");
@@ -121,8 +113,8 @@ fn every_reader_gets_what_came_after_it_began_to_wait() {
 #[test]
 fn a_reader_outwaits_the_loss_of_its_key() {
     let (server, mut client) = start_with_group();
-    let mut next = waiter(&server, "XREAD BLOCK 0 STREAMS s $", 1);
-    let mut last = waiter(&server, "XREAD BLOCK 0 STREAMS s +", 2);
+    let mut next = server.waiter("XREAD BLOCK 0 STREAMS s $", 1);
+    let mut last = server.waiter("XREAD BLOCK 0 STREAMS s +", 2);
     client.pipeline(["DEL s", "RPUSH s x", "SET s text", "DEL s"]);
     client.pipeline(["MULTI", "XADD s 1 f gone", "DEL s", "EXEC"]);
     client.pipeline(["XADD other 1 f v", "RENAME other s"]);
@@ -133,9 +125,9 @@ fn a_reader_outwaits_the_loss_of_its_key() {
 #[test]
 fn a_group_serves_its_waiters_in_turn_and_skips_one_that_left() {
     let (server, mut client) = start_with_group();
-    let gone = waiter(&server, "XREADGROUP GROUP g gone BLOCK 0 STREAMS s >", 1);
-    let mut first = waiter(&server, "XREADGROUP GROUP g first BLOCK 0 STREAMS s >", 2);
-    let mut second = waiter(&server, "XREADGROUP GROUP g second BLOCK 0 STREAMS s >", 3);
+    let gone = server.waiter("XREADGROUP GROUP g gone BLOCK 0 STREAMS s >", 1);
+    let mut first = server.waiter("XREADGROUP GROUP g first BLOCK 0 STREAMS s >", 2);
+    let mut second = server.waiter("XREADGROUP GROUP g second BLOCK 0 STREAMS s >", 3);
     drop(gone);
     client.wait_for_blocked(2);
     client.ok("XADD s 1 f a");
@@ -158,7 +150,7 @@ fn a_waiting_consumer_is_told_when_its_group_is_gone() {
         ("SET s text", wrong_type),
     ] {
         let (server, mut client) = start_with_group();
-        let mut consumer = waiter(&server, "XREADGROUP GROUP g ann BLOCK 0 STREAMS s >", 1);
+        let mut consumer = server.waiter("XREADGROUP GROUP g ann BLOCK 0 STREAMS s >", 1);
         client.ok(command);
         assert_eq!(consumer.read().to_string(), error, "after {command}");
     }
