@@ -79,7 +79,8 @@ fn restore(ctx: &mut Context, mut args: Args) -> Result {
     let (key, ttl, payload) = (args.word()?, args.word()?, args.word()?);
     let options = Options::parse(args)?;
     ctx.db.expire_fields(key);
-    if !options.replace && ctx.db.peek(key).is_some() {
+    // The slot removes an expired key now, so that the log has that before the new value.
+    if !options.replace && ctx.db.slot(key).exists() {
         return Err(Error::new("BUSYKEY Target key name already exists."));
     }
     let deadline_ms = options.deadline_ms(ttl, ctx.db.now_ms())?;

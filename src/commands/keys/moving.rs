@@ -1,4 +1,8 @@
 //! Moving values between keys and databases.
+//!
+//! A destination is tested through its slot, which removes an expired key at once. A read would
+//! leave that until after the command, when the key holds the new value: what had expired in that
+//! value would then be logged as removed before it had arrived.
 
 use super::{db_index, existing_db};
 use crate::commands::table::{GROW, WRITE, WRITE_FAST};
@@ -35,7 +39,7 @@ const SAME_KEY: Error = Error::new("ERR source and destination objects are the s
 fn rename_key(db: &mut Keyspace, mut args: Args, replace: bool) -> Result<bool> {
     let (from, to) = (args.word()?, args.word()?);
     db.peek(from).ok_or(Error::NO_SUCH_KEY)?;
-    if from == to || !replace && db.peek(to).is_some() {
+    if from == to || !replace && db.slot(to).exists() {
         return Ok(false);
     }
     let parcel = db.slot(from).take("rename_from").ok_or(Error::NO_SUCH_KEY)?;
@@ -67,7 +71,7 @@ fn copy(ctx: &mut Context, mut args: Args) -> Result {
     if from == to && target == ctx.db.selected() {
         return Err(SAME_KEY);
     }
-    let is_free = replace || ctx.db.in_db(target, |db| db.peek(to).is_none());
+    let is_free = replace || ctx.db.in_db(target, |db| !db.slot(to).exists());
     let parcel = ctx.db.get(from).filter(|_| is_free).map(Parcel::copy_of);
     deliver(ctx, parcel, target, to, "copy_to")
 }
@@ -77,7 +81,7 @@ fn move_key(ctx: &mut Context, mut args: Args) -> Result {
     if target == ctx.db.selected() {
         return Err(SAME_KEY);
     }
-    let is_free = ctx.db.in_db(target, |db| db.peek(key).is_none());
+    let is_free = ctx.db.in_db(target, |db| !db.slot(key).exists());
     let parcel = if is_free { ctx.db.slot(key).take("move_from") } else { None };
     deliver(ctx, parcel, target, key, "move_to")
 }

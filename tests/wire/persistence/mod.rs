@@ -3,6 +3,7 @@
 mod failures;
 mod kills;
 mod log;
+mod replay;
 mod samples;
 mod snapshots;
 mod startup;
