@@ -4,7 +4,8 @@
 //! may stand on either side of the fields.
 
 use crate::commands::common::TimeUnit;
-use crate::commands::{Args, Error, Keyword, Result};
+use crate::commands::{Args, Context, Error, Keyword, Result};
+use crate::persistence::rdb::MAX_FIELD_DEADLINE_MS;
 
 /// Redis keeps a field's deadline in 46 bits, and must be able to load ours.
 const MAX_DEADLINE_MS: i64 = (1 << 46) - 1;
@@ -20,12 +21,14 @@ fn unknown(word: &[u8]) -> Error {
     Error::quoting("ERR unknown argument: ", word, "")
 }
 
-pub fn deadline_ms(args: &mut Args, unit: TimeUnit, now_ms: i64, command: &str) -> Result<i64> {
+pub fn deadline_ms(args: &mut Args, unit: TimeUnit, ctx: &Context, command: &str) -> Result<i64> {
     let amount = args.int()?;
     if amount < 0 {
         return Err(Error::new("ERR invalid expire time, must be >= 0"));
     }
-    let deadline_ms = unit.deadline_ms(amount, now_ms).filter(|&ms| ms <= MAX_DEADLINE_MS);
+    // A loaded field may have a later deadline than a client can give, and its effects repeat it.
+    let latest_ms = if ctx.is_replayed { MAX_FIELD_DEADLINE_MS } else { MAX_DEADLINE_MS };
+    let deadline_ms = unit.deadline_ms(amount, ctx.db.now_ms()).filter(|&ms| ms <= latest_ms);
     deadline_ms.ok_or_else(|| Error::expire_time(command))
 }
 
@@ -114,7 +117,7 @@ pub enum Extending {
 }
 
 impl<'a> Extended<'a> {
-    pub fn parse(mut args: Args<'a>, extending: Extending, now_ms: i64) -> Result<Extended<'a>> {
+    pub fn parse(mut args: Args<'a>, extending: Extending, ctx: &Context) -> Result<Extended<'a>> {
         let (command, reversal, words_per_field) = match extending {
             Extending::Get => ("hgetex", "PERSIST", 1),
             Extending::Set => ("hsetex", "KEEPTTL", 2),
@@ -150,7 +153,7 @@ impl<'a> Extended<'a> {
                     return Err(Error::new("ERR missing expire time"));
                 }
                 (_, Some(unit)) => {
-                    parsed.deadline_ms = Some(deadline_ms(&mut args, unit, now_ms, command)?);
+                    parsed.deadline_ms = Some(deadline_ms(&mut args, unit, ctx, command)?);
                 }
             }
         }

@@ -170,7 +170,7 @@ fn answer_each<'a>(
 fn hexpire(ctx: &mut Context, mut args: Args, unit: TimeUnit, command: &str) -> Result {
     let key = args.word()?;
     // A key of the wrong type is reported ahead of any fault in the arguments.
-    let new_ms = deadline_ms(&mut args, unit, ctx.db.now_ms(), command);
+    let new_ms = deadline_ms(&mut args, unit, ctx, command);
     let is_past = new_ms.as_ref().is_ok_and(|&ms| ctx.db.is_past(ms));
     let mut hash = ctx.db.write::<Hash>(key, if is_past { "hdel" } else { "hexpire" })?;
     let (new_ms, (condition, fields)) = (new_ms?, conditional_fields(args)?);
@@ -244,7 +244,7 @@ fn hgetdel(ctx: &mut Context, mut args: Args) -> Result {
 fn hgetex(ctx: &mut Context, mut args: Args) -> Result {
     let key = args.word()?;
     // A key of the wrong type is reported ahead of any fault in the arguments.
-    let options = Extended::parse(args, Extending::Get, ctx.db.now_ms());
+    let options = Extended::parse(args, Extending::Get, ctx);
     let new_ms = options.as_ref().ok().and_then(|options| options.deadline_ms);
     let is_past = new_ms.is_some_and(|ms| ctx.db.is_past(ms));
     let hash = ctx.db.write::<Hash>(key, if new_ms.is_some() { "hexpire" } else { "hpersist" })?;
@@ -274,7 +274,7 @@ fn hgetex(ctx: &mut Context, mut args: Args) -> Result {
 
 fn hsetex(ctx: &mut Context, mut args: Args) -> Result {
     let key = args.word()?;
-    let options = Extended::parse(args, Extending::Set, ctx.db.now_ms())?;
+    let options = Extended::parse(args, Extending::Set, ctx)?;
     let (pairs, limits) = (options.fields.as_chunks().0, limits(ctx.config));
     let is_past = options.deadline_ms.is_some_and(|ms| ctx.db.is_past(ms));
     let mut hash = ctx.db.write_or_create::<Hash>(key, "hset")?;

@@ -21,7 +21,7 @@ use crate::types::zset::SortedSet;
 /// A string up to this length is read whole.
 const SHORT_BYTES: usize = 16 << 10;
 /// The latest deadline that a hash field can have.
-const MAX_FIELD_DEADLINE_MS: i64 = (1 << 48) - 1;
+pub const MAX_FIELD_DEADLINE_MS: i64 = (1 << 48) - 1;
 
 /// Holds a small value's elements without allocating.
 type Few<T> = SmallVec<[T; 32]>;

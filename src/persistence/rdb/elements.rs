@@ -66,7 +66,18 @@ impl Elements {
 
     /// Reads a string that holds a packed run of elements.
     pub fn read_packed(&mut self, input: &mut Input, unpack: Unpack) -> Result {
-        let (start, stored) = (self.text.len(), input.string_start()?);
+        let stored = input.string_start()?;
+        self.read_packed_body(input, stored, unpack)
+    }
+
+    /// The same, once the string's start has been read.
+    pub fn read_packed_body(
+        &mut self,
+        input: &mut Input,
+        stored: Stored,
+        unpack: Unpack,
+    ) -> Result {
+        let start = self.text.len();
         input.append_body(stored, &mut self.text)?;
         unpack(&self.text, start, &mut self.cells).ok_or_else(|| damaged("a malformed packed run"))
     }

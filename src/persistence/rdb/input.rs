@@ -135,8 +135,14 @@ impl<R: BufRead + ?Sized> Reader<R> {
     /// Reads the start of a string. Unless it is an integer, its body must be read next.
     #[inline(always)]
     pub fn string_start(&mut self) -> Result<Stored> {
+        self.string_start_within(MAX_LEN)
+    }
+
+    /// The same for a string that is no value of a user's, and so may be longer.
+    #[inline(always)]
+    pub fn string_start_within(&mut self, max_len: usize) -> Result<Stored> {
         let checked = |len: u64| match usize::try_from(len) {
-            Ok(len @ ..=MAX_LEN) => Ok(len),
+            Ok(len) if len <= max_len => Ok(len),
             _ => Err(unsupported("a string of over 512 MB")),
         };
         Ok(match self.byte()? {

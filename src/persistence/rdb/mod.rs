@@ -28,7 +28,7 @@ mod tests;
 mod writer;
 mod ziplist;
 
-pub use decode::Decoded;
+pub use decode::{Decoded, MAX_FIELD_DEADLINE_MS};
 pub use error::{LoadError, Problem};
 pub use format::Version;
 pub use loader::{Loaded, Loader, Record};

@@ -28,6 +28,8 @@ const NEVER_MS: i64 = -1;
 const MAX_EXPANSION: usize = 1024;
 /// Shared names longer than this are never stored again for each entry.
 const LONG_NAMES_BYTES: usize = 256;
+/// The most that a listpack can hold. One entry alone may be longer than the longest string.
+const MAX_NODE_BYTES: usize = u32::MAX as usize;
 /// The seconds and the number of ids that Redis remembers of each producer, unless told otherwise.
 const DEFAULT_PRODUCER_LIMITS: [u64; 2] = [100, 100];
 
@@ -120,7 +122,8 @@ pub fn decode(input: &mut Input, kind: u8, node: &mut Elements) -> Result<Stream
     let entries = stream.entries_mut();
     for _ in 0..input.number()? {
         let base = input.string()?.try_into().map_err(|_| damaged("a malformed stream id"))?;
-        node.read_packed(input, listpack::unpack)?;
+        let stored = input.string_start_within(MAX_NODE_BYTES)?;
+        node.read_packed_body(input, stored, listpack::unpack)?;
         unpack_node(node, from_raw(base), entries)
             .ok_or_else(|| damaged("a malformed run of stream entries"))?;
         node.clear();
@@ -228,6 +231,8 @@ fn decode_group(input: &mut Input, kind: u8, entries: &Entries) -> Result<Group>
             let found = found.filter(|_| group.delivery(id).is_none());
             let found = found.ok_or_else(|| damaged("a consumer owns what is not its to own"))?;
             let (_, time_ms, count) = pending[found];
+            // A claim is logged with its count, which RETRYCOUNT must be able to take.
+            let count = count.min(i64::MAX as u64);
             group.deliver(id, Delivery { consumer: name.clone(), time_ms, count });
         }
     }

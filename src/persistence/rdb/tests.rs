@@ -202,3 +202,17 @@ fn compression_agrees_with_a_library() {
         }
     }
 }
+
+#[test]
+fn a_stream_node_may_be_longer_than_a_string() {
+    let long = [&[0x80][..], &(1u32 << 30).to_be_bytes()].concat();
+    let problem = |record: &[u8]| {
+        load(&file_of(b"REDIS0011", &[record, &long].concat()), &Config::default())
+            .unwrap_err()
+            .problem
+    };
+    assert!(matches!(problem(b"\x00\x01k"), Problem::Unsupported(_)));
+    // The length is believed, so the bytes are missed.
+    let node = [&b"\x15\x01k\x01\x10"[..], &[0; 16]].concat();
+    assert!(matches!(problem(&node), Problem::Truncated));
+}

@@ -29,3 +29,34 @@ fn fields_that_expired_before_a_move_stay_gone() {
         assert_eq!(c.run(cmd!["HGET", key, "f"]).to_string(), "'1'", "after {verb}");
     }
 }
+
+/// A payload of version 12, with no checksum.
+fn payload(parts: &[&[u8]]) -> Vec<u8> {
+    [&parts.concat()[..], &[12, 0], &[0; 8]].concat()
+}
+
+#[test]
+fn what_only_restore_can_make_is_logged_in_a_form_that_replays() {
+    let mut server = Server::with(LOGGING);
+    let mut c = server.client();
+    let far_ms = 1i64 << 47;
+    c.ok(cmd![
+        "RESTORE",
+        "h",
+        0,
+        payload(&[b"\x18", &far_ms.to_le_bytes(), b"\x01\x01\x01f\x011"])
+    ]);
+    c.check("HINCRBYFLOAT h f 1", "'2'");
+    assert!(c.run(cmd!["HPEXPIREAT", "h", far_ms, "FIELDS", 1, "f"]).is_error());
+
+    c.pipeline(["XADD s 1 f v", "XGROUP CREATE s g 0"]);
+    c.ok(cmd!["XCLAIM", "s", "g", "ann", 0, 1, "FORCE", "RETRYCOUNT", i64::MAX]);
+    let mut dumped = c.ok("DUMP s").bytes().to_vec();
+    let count = [&[0x81][..], &i64::MAX.to_be_bytes()].concat();
+    let at = dumped.windows(count.len()).position(|bytes| bytes == count).unwrap();
+    dumped[at + 1] = 0xff;
+    c.ok(cmd!["RESTORE", "s", 0, payload(&[&dumped[..dumped.len() - 10]]), "REPLACE"]);
+    c.check("XCLAIM s g bo 0 1 JUSTID", "['1-0']");
+    assert_survives_kill(&mut server);
+    server.client().check("HPEXPIRETIME h FIELDS 1 f", &format!("[{far_ms}]"));
+}
