@@ -40,14 +40,24 @@ impl<'a> Commands<'a> {
         self.places.iter().map(|(offset, words)| (*offset, &self.words[words.clone()]))
     }
 
-    /// Adds the unit that starts `input`, and returns its length if it is all there.
-    fn add_unit(&mut self, input: &'a [u8], offset: u64) -> Result<Option<usize>, &'static str> {
+    /// Adds the unit that starts `input`, and returns its length if it is all there. `is_last` says
+    /// that the file ends where `input` does.
+    fn add_unit(
+        &mut self,
+        input: &'a [u8],
+        offset: u64,
+        is_last: bool,
+    ) -> Result<Option<usize>, &'static str> {
         let (mut at, mut in_multi, before) = (0, false, self.places.len());
         loop {
             let start = self.words.len();
             let Some(len) = parse(&input[at..], &mut self.words)? else {
                 self.places.truncate(before);
-                return if hides_commands(&input[at..]) { Err(OVERLONG) } else { Ok(None) };
+                return if is_last && hides_commands(&input[at..]) {
+                    Err(OVERLONG)
+                } else {
+                    Ok(None)
+                };
             };
             at += len;
             match self.words[start..] {
@@ -100,18 +110,29 @@ const OVERLONG: &str = "a length runs past the whole commands that follow it";
 /// Whether a command that seems cut short ends in several whole ones. Then a damaged length
 /// has swallowed them.
 fn hides_commands(rest: &[u8]) -> bool {
-    let (mut at, mut whole, mut words) = (0, 0, Words::new());
+    /// Each may be read to the end of `rest`. With more, the end is not known to be merely torn.
+    const MAX_FALSE_STARTS: usize = 64;
+    let (mut at, mut whole, mut false_starts, mut words) = (0, 0, 0, Words::new());
     while at < rest.len() {
         words.clear();
         match parse(&rest[at..], &mut words) {
             Ok(Some(len)) if !words.is_empty() => (at, whole) = (at + len, whole + 1),
-            _ => match memchr::memmem::find(&rest[at..], b"\r\n*") {
-                Some(skipped) => (at, whole) = (at + skipped + 2, 0),
-                None => return false,
-            },
+            _ if false_starts == MAX_FALSE_STARTS => return true,
+            _ => {
+                false_starts += usize::from(starts_like_a_command(&rest[at..]));
+                let Some(skipped) = memchr::memmem::find(&rest[at..], b"\r\n*") else {
+                    return false;
+                };
+                (at, whole) = (at + skipped + 2, 0);
+            }
         }
     }
     whole >= 2
+}
+
+/// Whether the line after the first starts a word.
+fn starts_like_a_command(input: &[u8]) -> bool {
+    memchr::memchr(b'\r', input).is_some_and(|end| input.get(end + 2) == Some(&b'$'))
 }
 
 /// Gives `run` the whole units of `input`, which starts at `offset` in its file, and returns the
@@ -129,10 +150,9 @@ pub fn read_commands(
         let is_last = read.map_err(|error| Damage { offset, reason: error.to_string() })? < wanted;
         let (mut at, mut commands) = (0, Commands::default());
         loop {
-            match commands.add_unit(&buffer[at..], offset) {
+            match commands.add_unit(&buffer[at..], offset, is_last) {
                 Ok(Some(len)) => (at, offset) = (at + len, offset + len as u64),
                 Ok(None) => break,
-                Err(OVERLONG) if !is_last => break,
                 Err(reason) => return Err(Damage { offset, reason: reason.into() }),
             }
             if commands.places.len() >= BATCH {
@@ -226,6 +246,21 @@ mod tests {
         let long = format!("SET k {}", "v".repeat(READ_BYTES));
         let log = encode(&["DEL a", "MULTI", &long, &long, &long, "EXEC", "DEL b"]);
         assert_eq!(read(&log), Ok((5, log.len() as u64)));
+    }
+
+    /// From each `*` in it, the rest of this value reads as the words of one command.
+    #[test]
+    fn a_value_that_looks_like_commands_is_read_in_linear_time() {
+        let value = "$10\r\n\r\n*9999999\r\n".repeat(200_000);
+        let log = encode(&[&format!("SET k {value}")]);
+        assert_eq!(read(&log), Ok((1, log.len() as u64)));
+        assert_eq!(read(&log[..READ_BYTES]).unwrap_err().reason, OVERLONG);
+    }
+
+    #[test]
+    fn a_torn_text_may_have_many_lines_that_start_with_a_star() {
+        let log = encode(&[&format!("SET k {}", "*item\r\n".repeat(1000))]);
+        assert_eq!(read(&log[..log.len() - 9]), Ok((0, 0)));
     }
 
     #[test]
