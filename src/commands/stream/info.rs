@@ -1,7 +1,7 @@
 //! XINFO: the state of a stream, its groups and their consumers.
 
 use super::session::GroupPath;
-use super::{limit_or_all, write_array, write_entry, write_id};
+use super::{check_owner_names, limit_or_all, write_array, write_entry, write_id};
 use crate::commands::table::READ;
 use crate::commands::{Args, Command, Context, Error, KeyUse, Keys, Result};
 use crate::protocol::Reply;
@@ -62,6 +62,9 @@ fn stream(ctx: &mut Context, mut args: Args) -> Result {
 
     let mut all = entries.range(Id::MIN, Id::MAX);
     if let Some(count) = full_count {
+        let pending =
+            stream.groups().flat_map(|(_, group)| group.pending_from(Id::MIN).take(count));
+        check_owner_names(pending.map(|(_, delivery)| delivery))?;
         write_array(field(reply, "entries"), all.take(count), write_entry);
         write_array(field(reply, "groups"), stream.groups(), |reply, (name, group)| {
             write_full_group(reply, name, group, entries, count);

@@ -13,7 +13,7 @@ mod session;
 use super::common::{MAX_REPLY_BYTES, REPLY_TOO_LONG};
 use super::{Command, Error, Result};
 use crate::protocol::Reply;
-use crate::types::stream::{Entry, Id};
+use crate::types::stream::{Delivery, Entry, Id};
 
 pub const COMMANDS: &[&[Command]] = &[
     add::COMMANDS,
@@ -85,4 +85,10 @@ fn check_reply_size<'a>(names: usize, entries: impl Iterator<Item = Entry<'a>>) 
         }
     }
     Ok(())
+}
+
+/// Refuses a list of pending entries that would repeat a long consumer's name too often.
+fn check_owner_names<'a>(deliveries: impl Iterator<Item = &'a Delivery>) -> Result {
+    let bytes: usize = deliveries.map(|delivery| delivery.consumer.len()).sum();
+    if bytes <= MAX_REPLY_BYTES { Ok(()) } else { Err(REPLY_TOO_LONG) }
 }

@@ -1,7 +1,9 @@
 //! Listing and acknowledging pending entries.
 
+use smallvec::SmallVec;
+
 use super::session::GroupPath;
-use super::{ids, write_array, write_id};
+use super::{check_owner_names, ids, write_array, write_id};
 use crate::commands::table::{READ, WRITE_FAST};
 use crate::commands::{Args, Command, Context, Error, KeyUse, Result};
 use crate::protocol::Reply;
@@ -53,16 +55,20 @@ impl<'a> Listing<'a> {
         reply: &mut Reply,
         from_start: impl Iterator<Item = (Id, &'d Delivery)>,
         now_ms: i64,
-    ) {
+    ) -> Result {
         let in_range = from_start.take_while(|&(id, _)| id <= self.end);
         let idle = in_range.filter(|(_, delivery)| delivery.idle_ms(now_ms) >= self.min_idle_ms);
-        write_array(reply, idle.take(self.count), |reply, (id, delivery)| {
+        let listed: SmallVec<[_; 16]> = idle.take(self.count).collect();
+        check_owner_names(listed.iter().map(|&(_, delivery)| delivery))?;
+        reply.array(listed.len());
+        for (id, delivery) in listed {
             reply.array(4);
             write_id(reply, id);
             reply.bulk(&*delivery.consumer);
             reply.int(delivery.idle_ms(now_ms));
             reply.int(delivery.count as i64);
-        });
+        }
+        Ok(())
     }
 }
 
@@ -76,8 +82,10 @@ fn xpending(ctx: &mut Context, mut args: Args) -> Result {
     };
     let (start, now_ms) = (listing.start, ctx.db.now_ms());
     match listing.consumer.map(|name| group.consumer(name)) {
-        None => listing.write(ctx.reply, group.pending_from(start), now_ms),
-        Some(Some(consumer)) => listing.write(ctx.reply, group.pending_of(consumer, start), now_ms),
+        None => listing.write(ctx.reply, group.pending_from(start), now_ms)?,
+        Some(Some(consumer)) => {
+            listing.write(ctx.reply, group.pending_of(consumer, start), now_ms)?
+        }
         Some(None) => ctx.reply.array(0),
     }
     Ok(())

@@ -63,6 +63,9 @@ pub struct Session<'a> {
     path: GroupPath<'a>,
     log: &'a mut Effects,
     changed: bool,
+    /// Ids that are logged together at the end, lest each one repeat the names of key, group and consumer.
+    claimed: SmallVec<[Id; 4]>,
+    forgotten: Vec<Id>,
 }
 
 impl Session<'_> {
@@ -81,10 +84,22 @@ impl Session<'_> {
         if is_new {
             ctx.log.record(&[b"XGROUP", b"CREATECONSUMER", path.key, path.group, consumer]);
         }
-        let mut session =
-            Session { group, entries, consumer: name, now_ms, path, log: ctx.log, changed: is_new };
+        let mut session = Session {
+            group,
+            entries,
+            consumer: name,
+            now_ms,
+            path,
+            log: ctx.log,
+            changed: is_new,
+            claimed: SmallVec::new(),
+            forgotten: Vec::new(),
+        };
         let result = work(&mut session, ctx.reply);
-        let changed = session.changed;
+        if !session.claimed.is_empty() || !session.forgotten.is_empty() {
+            session.log_claims();
+        }
+        let Session { changed, .. } = session;
         stream.changed(changed);
         if is_new {
             stream.set_event("xgroup-createconsumer");
@@ -106,7 +121,8 @@ impl Session<'_> {
 
     /// Makes one entry pending, and logs that.
     pub fn deliver(&mut self, id: Id, delivery: Delivery) {
-        self.log_deliveries([id].into_iter(), delivery.time_ms, delivery.count);
+        self.changed = true;
+        self.claimed.extend(self.log.wanted.then_some(id));
         self.group.deliver(id, delivery);
     }
 
@@ -114,7 +130,24 @@ impl Session<'_> {
     pub fn forget(&mut self, id: Id) {
         if self.group.acknowledge(id).is_some() {
             self.changed = true;
-            self.log.record(&[b"XACK", self.path.key, self.path.group, &id.text()]);
+            self.forgotten.extend(self.log.wanted.then_some(id));
+        }
+    }
+
+    fn log_claims(&mut self) {
+        let outcome =
+            |&id: &Id| self.group.delivery(id).map(|last| ((last.time_ms, last.count), id));
+        let mut claims: SmallVec<[_; 4]> = self.claimed.iter().filter_map(outcome).collect();
+        claims.sort_unstable();
+        claims.dedup();
+        for alike in claims.chunk_by(|a, b| a.0 == b.0) {
+            let ((time_ms, count), _) = alike[0];
+            self.log_deliveries(alike.iter().map(|&(_, id)| id), time_ms, count);
+        }
+        if !self.forgotten.is_empty() {
+            let ids: Vec<IdText> = self.forgotten.iter().map(|id| id.text()).collect();
+            let head = [b"XACK", self.path.key, self.path.group].into_iter();
+            self.log.record(&head.chain(ids.iter().map(|id| &**id)).collect::<Vec<_>>());
         }
     }
 

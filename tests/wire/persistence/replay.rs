@@ -60,3 +60,22 @@ fn what_only_restore_can_make_is_logged_in_a_form_that_replays() {
     assert_survives_kill(&mut server);
     server.client().check("HPEXPIRETIME h FIELDS 1 f", &format!("[{far_ms}]"));
 }
+
+#[test]
+fn a_long_consumer_name_is_not_repeated_for_each_entry() {
+    const NAME_BYTES: usize = 1 << 20;
+    let mut server = Server::with(LOGGING);
+    let mut c = server.client();
+    let (name, ids) = (vec![b'n'; NAME_BYTES], (1..=3000).collect::<Command>());
+    c.pipeline((1..=3000).map(|id| cmd!["XADD", "s", id, "f", "v"]));
+    c.pipeline(["XGROUP CREATE s g 0", "XREADGROUP GROUP g ann STREAMS s >", "XDEL s 7 9"]);
+    c.ok("XCLAIM s g ann 0 2 4 4 6");
+    c.ok(cmd!["XCLAIM", "s", "g", &name, 0, &ids]);
+    c.ok(cmd!["XREADGROUP", "GROUP", "g", &name, "STREAMS", "s", 0]);
+    assert!(fs::metadata(last_log_file(&server)).unwrap().len() < 10 * NAME_BYTES as u64);
+    for listing in ["XPENDING s g - + 3000", "XINFO STREAM s FULL COUNT 0"] {
+        c.check(listing, "-ERR reply would exceed 2 GB");
+    }
+    assert_eq!(c.ok("XPENDING s g 4 4 1")[0][3].int(), 5);
+    assert_survives_kill(&mut server);
+}
