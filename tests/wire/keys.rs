@@ -118,3 +118,16 @@ fn memory_is_freed_after_a_flush() {
         });
     }
 }
+
+#[test]
+fn sort_orders_thin_bitmaps_without_laying_them_out() {
+    let server = Server::start();
+    let mut c = server.client();
+    c.pipeline(["SETBIT w:a 4294967295 1", "SETBIT w:b 4294967294 1", "SETBIT w:c 4294967295 0"]);
+    c.pipeline(["SET w:d text", "SETBIT w:e 999999 0", "SETBIT w:f 80 0", "SETBIT w:g 999999 1"]);
+    c.ok("RPUSH l a b c d e f g none");
+    c.check("SORT l BY w:* ALPHA", "['none', 'f', 'e', 'c', 'a', 'b', 'g', 'd']");
+    assert!(server.peak_resident_bytes() < 256 << 20);
+    let sorted = c.ok("SORT l BY w:* ALPHA DESC LIMIT 1 1 GET w:* GET #");
+    assert!(sorted[0].bytes() == c.ok("GET w:g").bytes() && sorted[1].text() == "g");
+}

@@ -62,17 +62,26 @@ impl Selection {
         weights: &[Found],
         is_arbitrary: bool,
     ) -> Result<Vec<Item<'a>>> {
-        let copied = weights.iter().filter(|weight| matches!(weight, Found::Scattered(_)));
-        within_limit(copied.map(|weight| weight.text_len()).sum())?;
+        let settle = |order: Ordering, a: usize, b: usize| match order {
+            Ordering::Equal if is_arbitrary => by_bytes(elements[a], elements[b]),
+            order => order,
+        };
+        let scattered = weights.iter().filter(|weight| matches!(weight, Found::Scattered(_)));
+        let scattered_bytes: usize = scattered.map(|weight| weight.text_len()).sum();
+        if scattered_bytes > 0 {
+            within_limit(scattered_bytes)?;
+            let all_tied = (0..weights.len()).map(|index| (0, index)).collect();
+            return Ok(self
+                .select(elements, all_tied, |a, b| settle(weights[a].compare(weights[b]), a, b)));
+        }
         let texts: Vec<_> = weights.iter().map(|weight| weight.text()).collect();
         let shared = texts.iter().flatten().map(|text| &text[..]).reduce(|shared, text| {
             &shared[..shared.iter().zip(text).take_while(|(a, b)| a == b).count()]
         });
         let shared_len = shared.map_or(0, <[u8]>::len);
         let keys = texts.iter().map(|text| text.as_ref().map_or(0, |t| text_key(&t[shared_len..])));
-        Ok(self.select(elements, keys.zip(0..).collect(), |a, b| match texts[a].cmp(&texts[b]) {
-            Ordering::Equal if is_arbitrary => by_bytes(elements[a], elements[b]),
-            order => order,
+        Ok(self.select(elements, keys.zip(0..).collect(), |a, b| {
+            settle(texts[a].cmp(&texts[b]), a, b)
         }))
     }
 

@@ -1,13 +1,14 @@
 //! The patterns of BY and GET, which name a value for each element.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 
 use crate::base::number::parse_f64;
 use crate::commands::elements::write_item;
 use crate::keyspace::{Keyspace, ValueRef};
 use crate::protocol::Reply;
 use crate::types::packed::Item;
-use crate::types::string::StrRef;
+use crate::types::string::{Piece, StrRef};
 
 /// How many keys are asked of memory before the first of them is read.
 const LOOKAHEAD: usize = 16;
@@ -98,7 +99,48 @@ fn is_printable(string: StrRef) -> bool {
     })
 }
 
+/// Compares by bytes, in time that follows what thin bitmaps store and not their length.
+fn compare_strings(a: StrRef, b: StrRef) -> Ordering {
+    let byte = |piece: Piece, at: usize| {
+        let mut byte = [0];
+        piece.slice(at..at + 1).copy_to(&mut byte);
+        byte
+    };
+    let (mut lefts, mut rights) = (a.pieces(), b.pieces());
+    let mut heads = (lefts.next(), rights.next());
+    while let (Some(left), Some(right)) = heads {
+        let len = left.len().min(right.len());
+        if left.slice(0..len) != right.slice(0..len)
+            && let Some(at) = (0..len).find(|&at| byte(left, at) != byte(right, at))
+        {
+            return byte(left, at).cmp(&byte(right, at));
+        }
+        let [left, right] = [left, right]
+            .map(|piece| Some(piece.slice(len..piece.len())).filter(|rest| !rest.is_empty()));
+        heads = (left.or_else(|| lefts.next()), right.or_else(|| rights.next()));
+    }
+    a.len().cmp(&b.len())
+}
+
 impl<'a> Found<'a> {
+    /// Compares by bytes, with nothing first, and lays out neither.
+    pub fn compare(self, other: Found) -> Ordering {
+        match (self, other) {
+            (Found::Nothing, Found::Nothing) => Ordering::Equal,
+            (Found::Nothing, _) => Ordering::Less,
+            (_, Found::Nothing) => Ordering::Greater,
+            _ => self.with_string(|a| other.with_string(|b| compare_strings(a, b))),
+        }
+    }
+
+    fn with_string<R>(self, read: impl FnOnce(StrRef) -> R) -> R {
+        match self {
+            Found::Nothing => read(StrRef::default()),
+            Found::Item(item) => item.with_bytes(|bytes| read(StrRef::Flat(bytes))),
+            Found::Scattered(string) => read(string),
+        }
+    }
+
     pub fn text_len(self) -> usize {
         match self {
             Found::Nothing => 0,
@@ -130,6 +172,11 @@ impl<'a> Found<'a> {
         match self {
             Found::Nothing => reply.null(),
             Found::Item(item) => write_item(reply, item),
+            Found::Scattered(string @ StrRef::Chunked(chunked))
+                if reply.takes_loans && !string.is_empty() =>
+            {
+                reply.bulk_lent(chunked.reader(0..string.len()));
+            }
             Found::Scattered(string) => {
                 reply.bulk_with(string.len(), |out| string.append_to(0..string.len(), out));
             }
