@@ -69,7 +69,7 @@ impl<'a> Slot<'a> {
     pub fn set_string(&mut self, bytes: &[u8], expiry: Expiry, event: &'static str) {
         let content = match bytes.len() {
             ..=MAX_INLINE => Content::Inline { bytes, edited: false },
-            _ => Content::Value(Str::from_bytes(bytes).into()),
+            len => Content::Value(Str::in_place_of(self.recycle_string(len), bytes).into()),
         };
         self.replace(content, expiry, Events::STRING, event);
     }
@@ -200,11 +200,14 @@ impl<'a> Slot<'a> {
         }
     }
 
-    /// Takes the key's heap string, to reuse its memory. The key is left holding an empty
-    /// string and nobody is told, so [`Slot::set`] must follow.
-    pub fn recycle_string(&mut self) -> Option<Str> {
+    /// Takes the key's heap string, to reuse its memory for one of `len` bytes. One far longer is
+    /// left for the reaper. The key then holds an empty string and nobody is told, so a new value
+    /// must follow.
+    pub fn recycle_string(&mut self, len: usize) -> Option<Str> {
         match self.place.content_mut() {
-            Some(Err(Value::Str(string))) => Some(std::mem::take(string)),
+            Some(Err(Value::Str(string))) if string.view().len() / 2 <= len => {
+                Some(std::mem::take(string))
+            }
             _ => None,
         }
     }

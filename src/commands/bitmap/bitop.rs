@@ -62,6 +62,7 @@ fn bitop(ctx: &mut Context, mut args: Args) -> Result {
     let (word, destination, keys) = (args.word()?, args.word()?, args.rest());
     let op = operator(word, keys.len(), "BITOP")?;
     let sources = read_sources(ctx.db, keys)?;
+    let len = sources.iter().map(|source| source.len()).max().unwrap_or(0);
     let result =
         if sources.iter().all(|source| source.as_flat().is_some()) || keys.contains(&destination) {
             let result = op.apply(&sources, None);
@@ -70,14 +71,14 @@ fn bitop(ctx: &mut Context, mut args: Args) -> Result {
         } else {
             // Nothing can fail from here on, so the old result may give up its pages to the new.
             drop(sources);
-            let spare = ctx.db.slot(destination).recycle_string();
+            let spare = ctx.db.slot(destination).recycle_string(len);
             let source = |key: &&[u8]| match ctx.db.peek(key).map(|entry| entry.value()) {
                 Some(ValueRef::Str(string)) => string,
                 _ => StrRef::default(),
             };
             op.apply(&keys.iter().map(source).collect::<Sources>(), spare)
         };
-    let len = result.view().len();
+
     match len {
         0 => _ = ctx.db.slot(destination).remove("del"),
         _ => ctx.db.slot(destination).set(result, Expiry::Never, "set"),

@@ -32,9 +32,6 @@ pub const COMMANDS: &[Command] = &[
         .doc("key", "Gives the length of a string in bytes."),
 ];
 
-/// From this length a string is sent from its own pages, and a thin one is never laid out whole.
-const LENT_BYTES: usize = 32 << 10;
-
 fn prefetch_start(value: ValueRef, _: &[&[u8]]) {
     if let ValueRef::Str(string) = value {
         string.prefetch(0);
@@ -45,7 +42,7 @@ fn prefetch_start(value: ValueRef, _: &[&[u8]]) {
 pub fn reply_range(reply: &mut Reply, string: StrRef, range: Range<usize>) {
     match string {
         StrRef::Flat(bytes) => reply.bulk(&bytes[range]),
-        StrRef::Chunked(chunked) if range.len() >= LENT_BYTES && reply.takes_loans => {
+        StrRef::Chunked(chunked) if reply.takes_loans && chunked.is_worth_lending(range.len()) => {
             reply.bulk_lent(chunked.reader(range));
         }
         _ => reply.bulk_with(range.len(), |out| string.append_to(range, out)),

@@ -2,9 +2,10 @@
 
 use smallvec::SmallVec;
 
-use super::node::{Node, PAGE_BYTES, Span};
+use super::chunked::spare_root;
+use super::node::{PAGE_BYTES, Span};
 use super::walk::{Few, Operand, Walk};
-use super::{Chunked, Form, Piece, Str, StrRef, kernels};
+use super::{Chunked, Str, StrRef, kernels};
 use crate::base::cpu::Simd;
 
 /// The most sources walked at once, which bounds the scratch pages and the streams in flight.
@@ -43,21 +44,18 @@ impl Op {
         }
     }
 
-    /// Combines one or more sources into a string as long as the longest. The pages of `spare`,
-    /// a string that is no longer wanted, are written over: fresh memory costs more than the work.
+    /// Combines one or more sources into a string as long as the longest. It may use the memory
+    /// of `spare`, a string that is no longer wanted.
     pub fn apply(self, sources: &[StrRef], spare: Option<Str>) -> Str {
         if let Some((flat, len)) = all_flat(sources) {
             let mut result = Str::default();
             kernels::combine(Simd::active(), self, &flat, result.resize_flat(len));
             return result;
         }
-        let spare = match spare {
-            Some(Str(Form::Chunked(chunked))) => *chunked,
-            _ => Chunked::default(),
-        };
+
         self.prepare(sources, |mut walk, operands| {
             let (len, span) = (walk.len, Span::covering(walk.len));
-            let spare = if spare.span().level == span.level { spare.root } else { Node::default() };
+            let spare = spare_root(spare, span);
             Str::from_chunked(Chunked { len, root: walk.build(span, operands, spare) })
         })
     }
@@ -76,15 +74,9 @@ impl Op {
     /// Restates the job as a walk over at most [`BATCH`] sources, and gives it to `run`.
     fn prepare<R>(self, sources: &[StrRef], run: impl FnOnce(Walk, &[Operand]) -> R) -> R {
         let len = sources.iter().map(|source| source.len()).max().unwrap_or(0);
-        let (mut op, mut sources) = (self, sources);
+        let (mut sources, span) = (sources, Span::covering(len));
         let mut derived: SmallVec<[Str; 2]> = SmallVec::new();
-        if self == Op::Not {
-            // An exclusive or with ones leaves the bits past the end clear.
-            let mut ones = Chunked::default();
-            ones.append(Piece::Ones(len));
-            derived.push(Str(Form::Chunked(Box::new(ones))));
-            op = Op::Xor;
-        }
+
         while sources.len() + derived.len() > BATCH {
             let (earlier, later) = sources.split_at(sources.len() + derived.len() - BATCH);
             let batch: Vec<_> =
@@ -94,8 +86,13 @@ impl Op {
         }
         let sources: Few<_> =
             sources.iter().copied().chain(derived.iter().map(Str::view)).collect();
-        let operands: Few<_> = sources.iter().map(|&source| Operand::root(source)).collect();
-        run(Walk::new(op, &sources, len), &operands)
+        let mut operands: Few<_> = sources.iter().map(|&it| Operand::root(it, span)).collect();
+        if self != Op::Not {
+            return run(Walk::new(self, &sources, len), &operands);
+        }
+        // An exclusive or with ones leaves the bits past the end clear.
+        operands.push(Operand::OnesBefore(len as u64 * 8).at(span));
+        run(Walk::new(Op::Xor, &sources, len), &operands)
     }
 
     /// One or two strings that can stand in for a batch of sources other than the first.

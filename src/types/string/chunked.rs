@@ -1,9 +1,9 @@
 //! A chunked string: a length and the root of a tree, in which every bit past the length is zero.
 
-use super::MAX_LEN;
 use super::node::{FANOUT, Node, PAGE_BYTES, Span};
 use super::part::{Content, Part};
 use super::piece::Piece;
+use super::{Form, MAX_LEN, Str};
 
 /// A long or thin string.
 #[derive(Clone, Default)]
@@ -13,10 +13,20 @@ pub struct Chunked {
     pub(super) root: Node,
 }
 
+/// The tree of a string that is no longer wanted, if it has the shape of one for `span`. Its pages
+/// are then written over, since fresh memory costs more than the work.
+pub(super) fn spare_root(spare: Option<Str>, span: Span) -> Node {
+    match spare {
+        Some(Str(Form::Chunked(chunked))) if chunked.span().level == span.level => chunked.root,
+        _ => Node::default(),
+    }
+}
+
 impl Chunked {
-    pub(super) fn from_bytes(bytes: &[u8]) -> Chunked {
+    pub(super) fn from_bytes(bytes: &[u8], spare: Option<Str>) -> Chunked {
         assert!(bytes.len() <= MAX_LEN, "a string is at most 512 MB");
-        Chunked { len: bytes.len(), root: Node::from_bytes(Span::covering(bytes.len()), bytes) }
+        let span = Span::covering(bytes.len());
+        Chunked { len: bytes.len(), root: Node::from_bytes(span, bytes, spare_root(spare, span)) }
     }
 
     #[inline]
@@ -42,7 +52,7 @@ impl Chunked {
             for level in self.span().level + 1..=Span::covering(len).level {
                 let mut children: [Node; FANOUT] = Default::default();
                 children[0] = std::mem::take(&mut self.root);
-                self.root = Node::branch(Span { start: 0, level }, children);
+                self.root = Node::branch(Span { start: 0, level }, children.into());
             }
         }
         self.len = len;

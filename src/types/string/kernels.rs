@@ -2,19 +2,21 @@
 //!
 //! Each is written once and compiled for AVX-512 (with VPOPCNTQ), for AVX2 (which counts bits by
 //! table shuffles) and for the target's baseline, which on AArch64 is NEON. The compiler
-//! vectorises the simple loops by itself; the bit operations name their vectors, as a [`Block`].
+//! vectorises the search by itself; counts and bit operations name their vectors, as a [`Block`].
 #![allow(unsafe_code)]
 
 use std::ops::{BitAnd, BitOr, BitXor};
+
+use wide::u64x2;
 
 use super::bitop::Op;
 #[cfg(target_arch = "x86_64")]
 use crate::base::cpu::Vectors;
 use crate::base::cpu::{Simd, prefetch};
 
-/// Defines a [`Block`] made of one type of vector, given its and, or and exclusive or.
+/// Defines a [`Block`] made of one type of vector, given its operations.
 macro_rules! block {
-    ($name:ident, $vector:ty, $and:path, $or:path, $xor:path) => {
+    ($name:ident, $vector:ty, $and:path, $or:path, $xor:path, $add_ones:path) => {
         #[derive(Clone, Copy)]
         pub struct $name([$vector; 128 / size_of::<$vector>()]);
 
@@ -30,6 +32,14 @@ macro_rules! block {
                 // SAFETY: vectors of integers have no padding.
                 unsafe { std::mem::transmute::<Self, [u8; 128]>(self) }
             }
+
+            #[inline(always)]
+            #[allow(unused_unsafe)]
+            fn add_ones(mut self, of: Self) -> Self {
+                // SAFETY: as for the operators below.
+                self.0[0] = unsafe { $add_ones(self.0[0], of.0) };
+                self
+            }
         }
 
         block!(@each $name BitAnd bitand $and);
@@ -44,7 +54,7 @@ macro_rules! block {
             #[allow(unused_unsafe, clippy::needless_range_loop)]
             fn $method(mut self, other: Self) -> Self {
                 for index in 0..self.0.len() {
-                    // SAFETY: only `combine` names a type of block, and only for a processor
+                    // SAFETY: only `with_blocks` names a type of block, and only for a processor
                     // that has its instructions.
                     self.0[index] = unsafe { $operation(self.0[index], other.0[index]) };
                 }
@@ -58,11 +68,38 @@ macro_rules! block {
 mod x86 {
     use std::arch::x86_64::*;
 
-    block!(Avx2Block, __m256i, _mm256_and_si256, _mm256_or_si256, _mm256_xor_si256);
-    block!(Avx512Block, __m512i, _mm512_and_si512, _mm512_or_si512, _mm512_xor_si512);
+    block!(Avx2Block, __m256i, _mm256_and_si256, _mm256_or_si256, _mm256_xor_si256, add_ones_256);
+    block!(Avx512Block, __m512i, _mm512_and_si512, _mm512_or_si512, _mm512_xor_si512, add_ones_512);
+
+    /// Looks each half byte up in a table.
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn add_ones_256(sums: __m256i, vectors: [__m256i; 4]) -> __m256i {
+        const ONES: [u8; 16] = [0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4];
+        let (table, zero) = (bytemuck::cast([ONES; 2]), _mm256_setzero_si256());
+        let mut by_byte = zero;
+        for vector in vectors {
+            for half in [vector, _mm256_srli_epi16::<4>(vector)] {
+                let half = _mm256_and_si256(half, _mm256_set1_epi8(15));
+                by_byte = _mm256_add_epi8(by_byte, _mm256_shuffle_epi8(table, half));
+            }
+        }
+        _mm256_add_epi64(sums, _mm256_sad_epu8(by_byte, zero))
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx512f,avx512vpopcntdq")]
+    fn add_ones_512(sums: __m512i, [a, b]: [__m512i; 2]) -> __m512i {
+        _mm512_add_epi64(sums, _mm512_add_epi64(_mm512_popcnt_epi64(a), _mm512_popcnt_epi64(b)))
+    }
 }
 
-block!(BaselineBlock, wide::u64x2, BitAnd::bitand, BitOr::bitor, BitXor::bitxor);
+block!(BaselineBlock, u64x2, BitAnd::bitand, BitOr::bitor, BitXor::bitxor, add_ones_128);
+
+#[inline(always)]
+fn add_ones_128(sums: u64x2, vectors: [u64x2; 8]) -> u64x2 {
+    sums + u64x2::from_array([count_words(bytemuck::bytes_of(&vectors)), 0])
+}
 
 /// How far ahead of its loads a kernel prefetches. Pages mostly lie side by side, so this also
 /// reaches into the next one, where the processor's own prefetcher would start afresh.
@@ -74,6 +111,15 @@ trait Block: Copy + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output
     fn from_bytes(bytes: [u8; BLOCK_BYTES]) -> Self;
 
     fn to_bytes(self) -> [u8; BLOCK_BYTES];
+
+    /// Adds the number of ones in a block to this one's 64-bit words, to whichever is quickest.
+    fn add_ones(self, of: Self) -> Self;
+
+    /// The sum of the 64-bit words.
+    #[inline(always)]
+    fn total(self) -> u64 {
+        bytemuck::cast::<_, [u64; BLOCK_BYTES / 8]>(self.to_bytes()).iter().sum()
+    }
 
     /// The block at byte `at`, with zeros for what lies past the end.
     #[inline(always)]
@@ -106,13 +152,36 @@ fn count_words(bytes: &[u8]) -> u64 {
     ones
 }
 
+/// Calls a function that is generic over a [`Block`], compiled for the family that `simd` proves.
+macro_rules! with_blocks {
+    ($simd:expr, $kernel:ident($($argument:expr),*)) => {
+        match $simd.vectors() {
+            #[cfg(target_arch = "x86_64")]
+            Vectors::Avx512 => $simd.run(#[inline(always)] || $kernel::<x86::Avx512Block>($($argument),*)),
+            #[cfg(target_arch = "x86_64")]
+            Vectors::Avx2 => $simd.run(#[inline(always)] || $kernel::<x86::Avx2Block>($($argument),*)),
+            _ => $kernel::<BaselineBlock>($($argument),*),
+        }
+    };
+}
+
 /// The number of set bits.
 #[inline]
 pub fn count(simd: Simd, bytes: &[u8]) -> u64 {
-    simd.run(
-        #[inline(always)]
-        || count_words(bytes),
-    )
+    with_blocks!(simd, count_blocks(bytes))
+}
+
+#[inline(always)]
+fn count_blocks<B: Block>(bytes: &[u8]) -> u64 {
+    let (blocks, tail) = bytes.as_chunks();
+    if blocks.is_empty() {
+        return count_words(tail);
+    }
+    let mut sums = B::from_bytes([0; BLOCK_BYTES]);
+    for block in blocks {
+        sums = sums.add_ones(B::from_bytes(*block));
+    }
+    sums.total() + count_words(tail)
 }
 
 /// How many bytes [`busy_words`] looks at.
@@ -142,18 +211,10 @@ pub fn busy_words(simd: Simd, group: &[u8], idle: u8) -> u64 {
 /// Fills `out` with `op` of the sources, each padded with zeros, and counts the bits it set.
 /// All sources are read side by side, which keeps many cache misses in flight.
 pub fn combine(simd: Simd, op: Op, sources: &[&[u8]], out: &mut [u8]) -> u64 {
-    match simd.vectors() {
-        #[cfg(target_arch = "x86_64")]
-        Vectors::Avx512 => simd.run(
-            #[inline(always)]
-            || combine_as::<x86::Avx512Block>(op, sources, out),
-        ),
-        #[cfg(target_arch = "x86_64")]
-        Vectors::Avx2 => simd.run(
-            #[inline(always)]
-            || combine_as::<x86::Avx2Block>(op, sources, out),
-        ),
-        _ => combine_as::<BaselineBlock>(op, sources, out),
+    match *sources {
+        // With their number known, both sources stay in registers.
+        [first, second] => with_blocks!(simd, combine_as(op, &[first, second], out)),
+        _ => with_blocks!(simd, combine_as(op, sources, out)),
     }
 }
 
@@ -170,20 +231,22 @@ fn combine_as<B: Block>(op: Op, sources: &[&[u8]], out: &mut [u8]) -> u64 {
         Op::AndOr => combine_blocks::<B>(Op::AndOr, sources, out),
         Op::One => combine_blocks::<B>(Op::One, sources, out),
     }
-    count_words(out)
 }
 
+/// Counting in the same loop fills the time that it spends waiting for memory.
 #[inline(always)]
-fn combine_blocks<B: Block>(op: Op, sources: &[&[u8]], out: &mut [u8]) {
+fn combine_blocks<B: Block>(op: Op, sources: &[&[u8]], out: &mut [u8]) -> u64 {
     let (blocks, tail) = out.as_chunks_mut::<BLOCK_BYTES>();
-    let mut at = 0;
+    let (mut at, mut sums) = (0, B::from_bytes([0; BLOCK_BYTES]));
     for block in blocks {
-        *block = combine_block::<B>(op, sources, at).to_bytes();
+        let combined = combine_block::<B>(op, sources, at);
+        (*block, sums) = (combined.to_bytes(), sums.add_ones(combined));
         at += BLOCK_BYTES;
     }
     if !tail.is_empty() {
         tail.copy_from_slice(&combine_block::<B>(op, sources, at).to_bytes()[..tail.len()]);
     }
+    sums.total() + count_words(tail)
 }
 
 #[inline(always)]

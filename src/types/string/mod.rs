@@ -83,10 +83,15 @@ impl Default for Str {
 impl Str {
     /// Copies at most [`MAX_LEN`] bytes.
     pub fn from_bytes(bytes: &[u8]) -> Str {
+        Str::in_place_of(None, bytes)
+    }
+
+    /// The same, in what it can use of the memory of `spare`.
+    pub fn in_place_of(spare: Option<Str>, bytes: &[u8]) -> Str {
         if suits_flat(bytes, bytes.len()) {
             Str(Form::Flat(bytes.into()))
         } else {
-            Str(Form::Chunked(Box::new(Chunked::from_bytes(bytes))))
+            Str(Form::Chunked(Box::new(Chunked::from_bytes(bytes, spare))))
         }
     }
 
@@ -134,7 +139,7 @@ impl Str {
             _ if flat => drop(self.resize_flat(len)),
             Form::Chunked(chunked) => chunked.grow(len),
             Form::Flat(bytes) => {
-                let mut chunked = Chunked::from_bytes(bytes);
+                let mut chunked = Chunked::from_bytes(bytes, None);
                 chunked.grow(len);
                 self.0 = Form::Chunked(Box::new(chunked));
             }

@@ -20,9 +20,11 @@ use std::ops::{ControlFlow, Range};
 
 use triomphe::Arc;
 
-use super::bits;
+use super::bitop::Op;
 use super::part::{Content, Part};
 use super::piece::Piece;
+use super::{bits, kernels};
+use crate::base::cpu::Simd;
 use crate::base::memory::is_stranded;
 
 pub const PAGE_BYTES: usize = 8 << 10;
@@ -173,9 +175,9 @@ impl Node {
     }
 
     /// A branch, or the list that would do in its place.
-    pub fn branch(span: Span, children: [Node; FANOUT]) -> Node {
+    pub fn branch(span: Span, children: Arc<[Node; FANOUT]>) -> Node {
         let ones = children.iter().map(|child| child.ones(span.child(0))).sum();
-        let mut node = Node::Branch { ones, children: Arc::new(children) };
+        let mut node = Node::Branch { ones, children };
         node.settle(span);
         node
     }
@@ -272,7 +274,7 @@ impl Node {
             *self = match piece {
                 Piece::Zeros(_) => return *self = Node::uniform(false),
                 Piece::Ones(_) => return *self = Node::uniform(true),
-                Piece::Bytes(bytes) => Node::from_bytes(span, bytes),
+                Piece::Bytes(bytes) => Node::from_bytes(span, bytes, std::mem::take(self)),
             };
             return;
         }
@@ -308,20 +310,50 @@ impl Node {
         self.settle(span);
     }
 
-    /// A node whose span starts with `bytes` and goes on with zeros.
-    pub fn from_bytes(span: Span, bytes: &[u8]) -> Node {
+    /// A node whose span starts with `bytes` and goes on with zeros, in the memory of `spare` where
+    /// that has any.
+    pub fn from_bytes(span: Span, bytes: &[u8], spare: Node) -> Node {
         if bytes.is_empty() {
             return Node::default();
         }
         if span.level > 0 {
             let mut shares = bytes.chunks(span.child(0).bytes().len());
-            let child =
-                |index| Node::from_bytes(span.child(index), shares.next().unwrap_or_default());
-            return Node::branch(span, std::array::from_fn(child));
+            let mut children = spare.into_children();
+            for (index, child) in Arc::make_mut(&mut children).iter_mut().enumerate() {
+                let share = shares.next().unwrap_or_default();
+                *child = Node::from_bytes(span.child(index), share, std::mem::take(child));
+            }
+            return Node::branch(span, children);
         }
-        let mut page = Node::Page { ones: bits::count(bytes), bytes: Arc::new(bytes.to_vec()) };
+        let mut page = match spare.into_page(bytes.len()) {
+            Some(mut page) => {
+                // An operation on one source copies and counts in a single pass.
+                let out = Arc::make_mut(&mut page).as_mut_slice();
+                let ones = kernels::combine(Simd::active(), Op::Or, &[bytes], out);
+                Node::Page { ones, bytes: page }
+            }
+            None => Node::Page { ones: bits::count(bytes), bytes: Arc::new(bytes.to_vec()) },
+        };
         page.list_within(span, LEAF_LIST_MAX);
         page
+    }
+
+    /// Children to write over: this node's, if it has them to itself.
+    #[inline]
+    pub fn into_children(self) -> Arc<[Node; FANOUT]> {
+        match self {
+            Node::Branch { children, .. } if children.is_unique() => children,
+            _ => Arc::default(),
+        }
+    }
+
+    /// This node's page to write over, if it has one of `len` bytes to itself.
+    #[inline]
+    pub fn into_page(self, len: usize) -> Option<Arc<Vec<u8>>> {
+        match self {
+            Node::Page { bytes, .. } if bytes.is_unique() && bytes.len() == len => Some(bytes),
+            _ => None,
+        }
     }
 
     /// What a snapshot shares stays where it is, as a copy would only add to it.

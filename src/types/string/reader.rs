@@ -21,6 +21,15 @@ pub struct Reader {
 }
 
 impl Chunked {
+    /// Whether so many bytes are better sent through a [`Reader`] than copied. Each thin stretch
+    /// ends a write, so a thin string must be longer to gain.
+    #[inline]
+    pub fn is_worth_lending(&self, bytes: usize) -> bool {
+        let rare_bits = self.ones().min(self.len as u64 * 8 - self.ones());
+        let is_mostly_pages = rare_bits > self.len as u64 / 8;
+        bytes >= if is_mostly_pages { 8 << 10 } else { 32 << 10 }
+    }
+
     pub fn reader(&self, range: Range<usize>) -> Reader {
         let mut reader =
             Reader { string: self.clone(), unread: range, window: Vec::new(), window_read: 0 };

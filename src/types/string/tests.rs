@@ -131,6 +131,20 @@ fn writes_and_reads_match_a_vector_and_spare_clones() {
 }
 
 #[test]
+fn a_string_made_in_place_of_another_spares_its_clones() {
+    let rng = &mut Rng::with_seed(0);
+    let (mut string, mut model) = some_string(rng, 20 * PAGE_BYTES);
+    for round in 0..200 {
+        let kept = rng.bool().then(|| (string.clone(), model.clone()));
+        let len = if rng.bool() { model.len() } else { some_len(rng, 20 * PAGE_BYTES) };
+        model = some_bytes(rng, len);
+        string = Str::in_place_of(Some(string), &model);
+        assert_holds(&string, &model, round);
+        kept.inspect(|(string, model)| assert_holds(string, model, round));
+    }
+}
+
+#[test]
 fn pieces_rebuild_the_string() {
     for seed in 0..100 {
         let (string, mut model) = some_string(&mut Rng::with_seed(seed), 20 * PAGE_BYTES);

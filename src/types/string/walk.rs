@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use triomphe::Arc;
 
 use super::bitop::Op;
-use super::node::{FANOUT, LIST_MAX, Node, PAGE_BYTES, Span, within};
+use super::node::{LIST_MAX, Node, PAGE_BYTES, Span, within};
 use super::part::{Content, Part};
 use super::{Chunked, StrRef, bits, kernels};
 use crate::base::cpu::Simd;
@@ -29,28 +29,34 @@ pub enum Operand<'a> {
     Bytes(&'a [u8]),
     /// A node and its level. The root of a short source is below the span, and zeros follow it.
     Node(&'a Node, u32),
+    /// Ones, up to an offset at which the result ends.
+    OnesBefore(u64),
 }
 
 impl<'a> Operand<'a> {
     const ZEROS: Operand<'a> = Operand::List { background: false, flips: &[] };
 
-    pub fn root(source: StrRef<'a>) -> Operand<'a> {
+    /// A whole source, in the span that covers the result.
+    pub fn root(source: StrRef<'a>, span: Span) -> Operand<'a> {
         match source {
             StrRef::Flat([]) => Operand::ZEROS,
             StrRef::Flat(bytes) => Operand::Bytes(bytes),
             StrRef::Chunked(Chunked { root: Node::List { background: false, flips }, .. }) => {
                 Operand::List { background: false, flips }
             }
-            StrRef::Chunked(chunked) => Operand::Node(&chunked.root, chunked.span().level),
+            StrRef::Chunked(chunked) => Operand::Node(&chunked.root, chunked.span().level).at(span),
         }
     }
 
-    /// Opens a node that is a list of just this span.
+    /// Gives as a list whatever is one over just this span.
     #[inline]
-    fn at(self, span: Span) -> Operand<'a> {
+    pub fn at(self, span: Span) -> Operand<'a> {
         match self {
             Operand::Node(Node::List { background, flips }, level) if level == span.level => {
                 Operand::List { background: *background, flips }
+            }
+            Operand::OnesBefore(end) if end >= span.end() => {
+                Operand::List { background: true, flips: &[] }
             }
             other => other,
         }
@@ -72,6 +78,7 @@ impl<'a> Operand<'a> {
             }
             Operand::Node(..) if index == 0 => self.at(child),
             Operand::Node(..) => Operand::ZEROS,
+            Operand::OnesBefore(_) => self.at(child),
         }
     }
 
@@ -99,6 +106,7 @@ impl<'a> Operand<'a> {
                 list.copy_to(span.bytes().start, page);
                 page
             }
+            Operand::OnesBefore(_) => &UNIFORM[1],
             Operand::Bytes(bytes) => bytes,
             Operand::Node(Node::Page { bytes, .. }, _) => bytes,
             Operand::Node(..) => unreachable!("a node of level 0 that is not a list is a page"),
@@ -116,7 +124,7 @@ impl<'a> Operand<'a> {
 }
 
 pub struct Walk<'a> {
-    /// Never `Not`.
+    /// Never `Not`, which is an exclusive or with ones.
     op: Op,
     sources: &'a [StrRef<'a>],
     /// The length of the result in bytes.
@@ -133,28 +141,23 @@ impl<'a> Walk<'a> {
 
     /// The result for a span, in the pages of `spare` where it has them.
     pub fn build(&mut self, span: Span, operands: &[Operand], spare: Node) -> Node {
-        let operands: Few<_> = operands.iter().map(|operand| operand.at(span)).collect();
-        if let Some(node) = self.shortcut(span, &operands) {
+        if let Some(node) = self.shortcut(span, operands) {
             return node;
         }
         if span.level > 0 {
-            let mut spares = match spare {
-                Node::Branch { children, .. } => Arc::try_unwrap(children).unwrap_or_default(),
-                _ => Default::default(),
-            };
-            for (index, child) in spares.iter_mut().enumerate() {
-                let operands: Few<_> =
-                    operands.iter().map(|operand| operand.child(span, index)).collect();
-                *child = self.build(span.child(index), &operands, std::mem::take(child));
+            let mut children = spare.into_children();
+            let (used, unused) = Arc::make_mut(&mut children).split_at_mut(self.children_in(span));
+            unused.fill_with(Node::default);
+            let mut below = Few::from_slice(operands);
+            for (index, child) in used.iter_mut().enumerate() {
+                descend(operands, span, index, &mut below);
+                *child = self.build(span.child(index), &below, std::mem::take(child));
             }
-            return Node::branch(span, spares);
+            return Node::branch(span, children);
         }
         let len = self.page_len(span);
-        let mut bytes = match spare {
-            Node::Page { bytes, .. } if bytes.is_unique() && bytes.len() == len => bytes,
-            _ => Arc::new(vec![0; len]),
-        };
-        let ones = self.combine_page(span, &operands, Arc::make_mut(&mut bytes).as_mut_slice());
+        let mut bytes = spare.into_page(len).unwrap_or_else(|| Arc::new(vec![0; len]));
+        let ones = self.combine_page(span, operands, Arc::make_mut(&mut bytes).as_mut_slice());
         let mut page = Node::Page { ones, bytes };
         page.settle(span);
         page
@@ -162,19 +165,23 @@ impl<'a> Walk<'a> {
 
     /// The number of ones in the result for a span, which passes through `page`.
     pub fn count(&mut self, span: Span, operands: &[Operand], page: &mut [u8]) -> u64 {
-        let operands: Few<_> = operands.iter().map(|operand| operand.at(span)).collect();
-        if let Some(node) = self.shortcut(span, &operands) {
+        if let Some(node) = self.shortcut(span, operands) {
             return node.ones(span);
         }
         if span.level == 0 {
-            return self.combine_page(span, &operands, &mut page[..self.page_len(span)]);
+            return self.combine_page(span, operands, &mut page[..self.page_len(span)]);
         }
+        let (children, mut below) = (0..self.children_in(span), Few::from_slice(operands));
         let count_child = |index| {
-            let operands: Few<_> =
-                operands.iter().map(|operand| operand.child(span, index)).collect();
-            self.count(span.child(index), &operands, page)
+            descend(operands, span, index, &mut below);
+            self.count(span.child(index), &below, page)
         };
-        (0..FANOUT).map(count_child).sum()
+        children.map(count_child).sum()
+    }
+
+    /// How many children of a span the result reaches.
+    fn children_in(&self, span: Span) -> usize {
+        span.index_of(span.end().min(self.len as u64 * 8) - 1) + 1
     }
 
     fn page_len(&self, span: Span) -> usize {
@@ -183,6 +190,10 @@ impl<'a> Walk<'a> {
 
     /// The result for a span, if it can be had without the kernel.
     fn shortcut(&mut self, span: Span, operands: &[Operand]) -> Option<Node> {
+        let is_list = |operand: &Operand| matches!(operand, Operand::List { .. });
+        if operands.len() > 1 && !operands.iter().any(is_list) {
+            return None;
+        }
         self.by_constants(span, operands)
             .or_else(|| self.probe(span, operands))
             .or_else(|| self.merge(span, operands))
@@ -294,10 +305,13 @@ impl<'a> Walk<'a> {
         let direct = matches!(self.op, Op::Or | Op::Xor);
         let laid_out =
             || operands.iter().filter(|operand| !direct || operand.listed_ones().is_none());
-        let lists = laid_out().filter(|operand| matches!(operand, Operand::List { .. })).count();
+        let lists =
+            laid_out().filter(|it| matches!(it, Operand::List { flips: [_, ..], .. })).count();
         self.scratch.resize((lists * out.len()).max(self.scratch.len()), 0);
         let mut scratch = self.scratch.chunks_mut(out.len());
-        let pages: Few<_> = laid_out().map(|operand| operand.page(span, &mut scratch)).collect();
+        let mut pages = Few::new();
+        laid_out().for_each(|operand| pages.push(operand.page(span, &mut scratch)));
+
         if pages.is_empty() {
             out.fill(0);
         } else {
@@ -314,6 +328,14 @@ impl<'a> Walk<'a> {
             }
         }
         bits::count(out)
+    }
+}
+
+/// Fills `below` with what each operand holds in one child of `span`.
+#[inline]
+fn descend<'a>(operands: &[Operand<'a>], span: Span, index: usize, below: &mut [Operand<'a>]) {
+    for (below, operand) in below.iter_mut().zip(operands) {
+        *below = operand.child(span, index);
     }
 }
 
