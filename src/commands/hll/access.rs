@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::commands::{Error, Result};
-use crate::keyspace::{Keyspace, StringGuard};
+use crate::keyspace::StringGuard;
 use crate::types::hll::{self, Buffer, SketchError};
 use crate::types::string::StrRef;
 
@@ -30,16 +30,15 @@ pub fn sketch_bytes(string: StrRef<'_>) -> Result<Cow<'_, [u8]>> {
 }
 
 /// A key opened to change its sketch. A missing key reads as an empty sketch.
-pub struct Editor<'a> {
-    guard: StringGuard<'a>,
+pub struct Editor<'a, 'key> {
+    guard: &'a mut StringGuard<'key>,
     /// The bytes, while the key does not hold them in one piece. The first change stores them.
     unstored: Option<Cow<'static, [u8]>>,
 }
 
-impl<'a> Editor<'a> {
+impl<'a, 'key> Editor<'a, 'key> {
     #[inline(always)]
-    pub fn open(db: &'a mut Keyspace, key: &'a [u8], event: &'static str) -> Result<Editor<'a>> {
-        let guard = db.write_string(key, event)?;
+    pub fn open(guard: &'a mut StringGuard<'key>) -> Result<Self> {
         let unstored = match guard.view().map(sketch_bytes).transpose()? {
             None => Some(Cow::Borrowed(hll::EMPTY)),
             Some(Cow::Owned(bytes)) => Some(Cow::Owned(bytes)),
@@ -71,7 +70,7 @@ impl<'a> Editor<'a> {
     }
 }
 
-impl Buffer for Editor<'_> {
+impl Buffer for Editor<'_, '_> {
     #[inline(always)]
     fn bytes(&self) -> &[u8] {
         let stored = || self.guard.view()?.as_flat();

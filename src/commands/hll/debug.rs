@@ -35,7 +35,8 @@ fn pfdebug(ctx: &mut Context, mut args: Args) -> Result {
         return Ok(());
     }
     let subcommand = args.word()?;
-    let mut editor = Editor::open(ctx.db, args.word()?, "")?;
+    let mut string = ctx.db.write_string(args.word()?, "")?;
+    let mut editor = Editor::open(&mut string)?;
     if !editor.exists() {
         return Err(Error::new("ERR The specified key does not exist"));
     }

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::table::{GROW, GROW_FAST, READ};
 use super::{Args, Command, Context, Flags, KeyUse, Keys, Result};
 use crate::keyspace::{Keyspace, ValueRef};
-use crate::types::hll::{self, Buffer, Registers, Sketch};
+use crate::types::hll::{self, Buffer, Sketch, Union};
 use access::{Editor, sketch_bytes};
 use debug::simd;
 
@@ -44,7 +44,8 @@ fn prefetch_register(value: ValueRef, words: &[&[u8]]) {
 }
 
 fn pfadd(ctx: &mut Context, mut args: Args) -> Result {
-    let mut sketch = Editor::open(ctx.db, args.word()?, "pfadd")?;
+    let mut string = ctx.db.write_string(args.word()?, "pfadd")?;
+    let mut sketch = Editor::open(&mut string)?;
     let created = sketch.create_if_missing();
     let elements = args.rest().iter().copied();
     let changed = hll::add(simd(), &mut sketch, elements, ctx.config.hll_sparse_max_bytes)?;
@@ -71,57 +72,50 @@ fn count_one(db: &mut Keyspace, key: &[u8]) -> Result<i64> {
         return Ok(count);
     }
     let count = sketch.count(simd())?;
-    hll::store_count(Editor::open(db, key, "")?.bytes_mut(), count);
+    hll::store_count(Editor::open(&mut db.write_string(key, "")?)?.bytes_mut(), count);
     Ok(count)
 }
 
 // Apart, so that a cached count does not pay for a stack frame that holds registers.
 #[inline(never)]
 fn count_union(db: &Keyspace, keys: &[&[u8]]) -> Result<i64> {
-    let mut union = Registers::new();
+    let mut union = Union::default();
     merge_keys(db, keys, &mut union)?;
-    Ok(union.count(simd())?)
+    Ok(union.registers(simd()).count(simd())?)
 }
 
-/// Merges the sketches under those of `keys` that exist, and says whether any was dense.
-fn merge_keys(db: &Keyspace, keys: &[&[u8]], union: &mut Registers) -> Result<bool> {
+/// Merges the sketches under those of `keys` that exist.
+fn merge_keys(db: &Keyspace, keys: &[&[u8]], union: &mut Union) -> Result {
     keys.iter().for_each(|key| db.prefetch(key));
-    let mut any_dense = false;
     for keys in keys.chunks(hll::MERGED_TOGETHER) {
         let mut strings = SmallVec::<[_; hll::MERGED_TOGETHER]>::new();
         let found = keys.iter().try_for_each(|key| -> Result {
-            if let Some(bytes) = db.string(key)?.map(sketch_bytes).transpose()? {
-                Sketch::parse(&bytes)?;
-                strings.push(bytes);
-            }
+            strings.extend(db.string(key)?.map(sketch_bytes).transpose()?);
             Ok(())
         });
-        let sketches: SmallVec<[_; hll::MERGED_TOGETHER]> =
-            strings.iter().flat_map(|bytes| Sketch::parse(bytes)).collect();
         // A damaged sketch is reported ahead of a later key that holds none.
-        union.merge_all(simd(), &sketches)?;
+        union.merge(simd(), &strings)?;
         found?;
-        any_dense |= sketches.iter().any(|sketch| sketch.is_dense());
     }
-    Ok(any_dense)
+    Ok(())
 }
 
 fn pfmerge(ctx: &mut Context, mut args: Args) -> Result {
-    let mut union = Registers::new();
+    let mut union = Union::default();
     // The destination is one of the sources.
-    let any_dense = merge_keys(ctx.db, args.rest(), &mut union)?;
-    let sparse_max_bytes = (!any_dense).then_some(ctx.config.hll_sparse_max_bytes);
-    let mut sketch = Editor::open(ctx.db, args.word()?, "pfadd")?;
-    hll::store_union(simd(), &mut sketch, &union, sparse_max_bytes);
+    merge_keys(ctx.db, args.rest(), &mut union)?;
+    let mut string = ctx.db.write_string(args.word()?, "pfadd")?;
+    let mut sketch = Editor::open(&mut string)?;
+    union.store(simd(), &mut sketch, ctx.config.hll_sparse_max_bytes);
     ctx.reply.ok();
     Ok(())
 }
 
 fn pfintercount(ctx: &mut Context, mut args: Args) -> Result {
-    let (mut first, mut second) = (Registers::new(), Registers::new());
+    let (mut first, mut second) = (Union::default(), Union::default());
     merge_keys(ctx.db, args.words(1)?, &mut first)?;
     merge_keys(ctx.db, args.words(1)?, &mut second)?;
-    let shared = hll::intersection(simd(), &first, &second)?;
+    let shared = hll::intersection(simd(), first.registers(simd()), second.registers(simd()))?;
     ctx.reply.array(2);
     ctx.reply.int(shared.size);
     ctx.reply.int(shared.standard_error);

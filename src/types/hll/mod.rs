@@ -27,12 +27,14 @@ mod self_test;
 mod sparse;
 #[cfg(test)]
 mod tests;
+mod union;
 
 use crate::base::cpu::{self, Simd};
 use hash::Observation;
 pub use joint::{Intersection, intersection};
-pub use registers::{MERGED_TOGETHER, Registers};
+pub use registers::Registers;
 pub use self_test::self_test;
+pub use union::{MERGED_TOGETHER, Union};
 
 const INDEX_BITS: u32 = 14;
 const REGISTERS: usize = 1 << INDEX_BITS;
@@ -224,26 +226,29 @@ pub fn make_dense(simd: Simd, sketch: &mut impl Buffer) -> Result<bool, SketchEr
     Ok(true)
 }
 
-fn write_dense(simd: Simd, sketch: &mut impl Buffer, registers: &Registers) {
+/// Gives a sketch the header and length of a dense one, for its body to be written.
+fn dense_form(sketch: &mut impl Buffer) -> &mut [u8; DENSE_LEN] {
     let bytes = sketch.resize(DENSE_LEN);
     bytes[ENCODING_AT] = DENSE;
-    kernels::pack(simd, registers, &mut bytes[HEADER_LEN..]);
+    bytes.try_into().expect("it was just given that length")
 }
 
-/// Stores `union` in a sketch that has been merged into it. The result is sparse only if
+fn write_dense(simd: Simd, sketch: &mut impl Buffer, registers: &Registers) {
+    kernels::pack(simd, registers, &mut dense_form(sketch)[HEADER_LEN..]);
+}
+
+/// Stores `registers` in a sketch that has none higher. The result is sparse only if
 /// `sparse_max_bytes` is given and raising the registers one by one, in order, stays within it.
-pub fn store_union(
+fn store_registers(
     simd: Simd,
     sketch: &mut impl Buffer,
-    union: &Registers,
+    registers: &Registers,
     sparse_max_bytes: Option<usize>,
 ) {
     let sparse = sparse_max_bytes
-        .filter(|_| !Sketch(sketch.bytes()).is_dense())
-        .and_then(|max_bytes| sparse::raise_all(simd, sketch.bytes(), union, max_bytes));
+        .and_then(|max_bytes| sparse::raise_all(simd, sketch.bytes(), registers, max_bytes));
     match sparse {
         Some(bytes) => sketch.resize(bytes.len()).copy_from_slice(&bytes),
-        None => write_dense(simd, sketch, union),
+        None => write_dense(simd, sketch, registers),
     }
-    mark_stale(sketch.bytes_mut());
 }

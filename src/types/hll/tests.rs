@@ -103,7 +103,9 @@ fn a_union_is_spelled_as_if_raised_in_order() {
         later.sort_by_key(|seen| (seen.index, u8::MAX - seen.rank));
         let mut expected = sketch.clone();
         observe(simd, &mut expected, later.into_iter(), max_bytes).unwrap();
-        store_union(simd, &mut sketch, &union, Some(max_bytes));
+        // The limit applies only to a sketch that is still sparse.
+        let max_bytes = Some(max_bytes).filter(|_| !Sketch(&sketch).is_dense());
+        store_registers(simd, &mut sketch, &union, max_bytes);
         assert!(sketch == expected, "seed {seed}");
     }
 }
@@ -163,17 +165,7 @@ fn dense_kernels_agree() {
             let mut merged = geometric.clone();
             kernels::merge_dense(simd, &mut merged, &body);
             assert!(merged == higher, "{context}");
-            let sketches =
-                [&geometric, &uniform, &geometric, &Registers::new(), &geometric, &geometric].map(
-                    |registers| {
-                        let mut sketch = EMPTY.to_vec();
-                        write_dense(simd, &mut sketch, registers);
-                        sketch
-                    },
-                );
-            let mut merged = Registers::new();
-            merged.merge_all(simd, &sketches.each_ref().map(|bytes| Sketch(bytes))).unwrap();
-            assert!(merged == higher, "{context}");
+
             let differing = (0..REGISTERS).filter(|i| higher.0[*i] != uniform.0[*i]);
             assert!(kernels::differences(simd, &higher, &uniform).eq(differing), "{context}");
             for registers in [&uniform, &geometric] {
@@ -181,6 +173,34 @@ fn dense_kernels_agree() {
                 registers.0.iter().for_each(|value| expected[usize::from(*value)] += 1);
                 assert_eq!(kernels::histogram(simd, registers), expected, "{context}");
             }
+        }
+    }
+}
+
+#[test]
+fn a_union_has_the_highest_registers_of_any_mix_of_sketches() {
+    for seed in 0..24 {
+        let mut rng = Rng::with_seed(seed);
+        let sparse_percent = [0, 0, 30, 100][seed as usize % 4];
+        let sketch = |_| {
+            if rng.u8(..100) < sparse_percent {
+                return oddly_spelled_sketch(&mut rng);
+            }
+            let mut sketch = EMPTY.to_vec();
+            rng.fill(&mut dense_form(&mut sketch)[HEADER_LEN..]);
+            sketch
+        };
+        let sketches: Vec<_> = (0..=seed).map(sketch).collect();
+        let mut highest = Registers::new();
+        sketches.iter().for_each(|bytes| highest.merge(Simd::SCALAR, Sketch(bytes)).unwrap());
+        for simd in Simd::available() {
+            let (mut union, mut stored) = (Union::default(), sketches[0].clone());
+            sketches.chunks(MERGED_TOGETHER).for_each(|group| union.merge(simd, group).unwrap());
+            store_count(&mut stored, 0x7f00 << 48);
+            union.store(simd, &mut stored, 3000);
+            assert_eq!(stored[COUNT_AT..HEADER_LEN], *b"\0\0\0\0\0\0\0\xff", "seed {seed}");
+            assert!(registers_of(simd, &stored).unwrap() == highest, "seed {seed}, {simd:?}");
+            assert!(*union.registers(simd) == highest, "seed {seed}, {simd:?}");
         }
     }
 }

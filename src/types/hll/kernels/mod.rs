@@ -15,6 +15,8 @@ mod scalar;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod vector;
 
+pub use packed::Packed;
+
 use super::sparse::Place;
 use super::{DENSE_LEN, Histogram, REGISTERS, Registers, SketchError};
 use crate::base::cpu::{Simd, Vectors};
@@ -51,13 +53,19 @@ pub fn merge_dense(simd: Simd, registers: &mut Registers, body: &[u8]) {
 }
 
 /// Raises each register to the highest that any of these dense sketches has.
-pub fn merge_several(simd: Simd, registers: &mut Registers, sketches: &[&[u8; DENSE_LEN]]) {
-    let mut body = [0; _];
+pub fn raise_packed(simd: Simd, packed: &mut Packed, sketches: &[&[u8; DENSE_LEN]]) {
     simd.run(
         #[inline(always)]
-        || packed::highest(sketches, &mut body),
-    );
-    merge_dense(simd, registers, &body);
+        || packed.raise(sketches),
+    )
+}
+
+/// Writes the body of a dense sketch.
+pub fn write_packed(simd: Simd, packed: &Packed, sketch: &mut [u8; DENSE_LEN]) {
+    simd.run(
+        #[inline(always)]
+        || packed.write(sketch),
+    )
 }
 
 /// Writes a dense body.

@@ -1,59 +1,104 @@
-//! The maximum of several dense bodies, taken without unpacking them.
+//! The maximum of dense sketches, taken without unpacking them.
 //!
-//! Six bytes hold eight registers. Read as three 16-bit words, they have two whole registers in
-//! each; the other two are whole in the words that start a byte earlier. So three masks isolate
-//! them all, and a register costs less than half of what widening it to a byte does.
+//! Six bytes hold eight registers. Two of them are the high bits of a byte, so a maximum of whole
+//! bytes finds theirs. Three are whole in the 16-bit words, and three in the words that start a byte
+//! earlier, so a mask isolates them. That is less than half the work of widening each to a byte.
 #![deny(unsafe_code)]
 
-use crate::types::hll::dense::BODY_LEN;
+use bytemuck::{Zeroable, cast, pod_read_unaligned};
+
 use crate::types::hll::{DENSE_LEN, HEADER_LEN};
 
-const LANES: usize = 32;
-type Words = [u16; LANES];
+const WINDOW_BYTES: usize = 64;
+const WINDOWS: usize = DENSE_LEN.div_ceil(WINDOW_BYTES);
+type Words = [u16; WINDOW_BYTES / 2];
 
-/// By word of the six bytes: its low register, its high one, and the one in the earlier word.
-const MASKS: [[u16; 3]; 3] =
-    [[0x003f, 0x0fc0, 0], [0x00fc, 0x3f00, 0x03f0], [0x03f0, 0xfc00, 0x0fc0]];
+struct Masks {
+    bytes: Words,
+    words: Words,
+    early_words: Words,
+}
 
-/// The same for each lane, which repeats after three vectors.
-static LANE_MASKS: [[Words; 3]; 3] = {
-    let (mut masks, mut word) = ([[[0; LANES]; 3]; 3], 0);
-    while word < 3 * LANES * 3 {
-        let (which, at) = (word % 3, word / 3);
-        masks[at / LANES][which][at % LANES] = MASKS[at % 3][which];
-        word += 1;
-    }
-    masks
-};
-
-#[inline(always)]
-fn raise(highest: &mut Words, sketch: &[u8; DENSE_LEN], at: usize, mask: &Words) {
-    let words: Words = bytemuck::pod_read_unaligned(&sketch[at..at + 2 * LANES]);
-    for lane in 0..LANES {
-        highest[lane] = highest[lane].max(u16::from_le(words[lane]) & mask[lane]);
+impl Masks {
+    /// For a window that starts at this word of a group of six bytes.
+    const fn from_word(first: usize) -> Masks {
+        let (mut masks, mut lane) =
+            (Masks { bytes: [0; _], words: [0; _], early_words: [0; _] }, 0);
+        while lane < masks.words.len() {
+            let word = (first + lane) % 3;
+            masks.bytes[lane] = [0, 0x00fc, 0xfc00][word];
+            masks.words[lane] = [0x0fc0, 0x3f00, 0x03f0][word];
+            masks.early_words[lane] = [0x3f00, 0x03f0, 0x0fc0][word];
+            lane += 1;
+        }
+        masks
     }
 }
 
-/// Fills a dense body with the highest registers of `sketches`.
+static MASKS: [Masks; 3] = [Masks::from_word(0), Masks::from_word(1), Masks::from_word(2)];
+
+/// Where a window starts in a sketch. All but the outer two are cache lines, which those overlap.
 #[inline(always)]
-pub fn highest(sketches: &[&[u8; DENSE_LEN]], body: &mut [u8; BODY_LEN]) {
-    let mut earlier = [0; BODY_LEN + 1];
-    for (nth, out) in body.as_chunks_mut::<{ 2 * LANES }>().0.iter_mut().enumerate() {
-        let (at, masks) = (HEADER_LEN + nth * 2 * LANES, &LANE_MASKS[nth % 3]);
-        let [mut low, mut high, mut early] = [[0; LANES]; 3];
-        for sketch in sketches {
-            crate::base::cpu::prefetch(sketch.as_ptr().wrapping_add(at + 512));
-            raise(&mut low, sketch, at, &masks[0]);
-            raise(&mut high, sketch, at, &masks[1]);
-            raise(&mut early, sketch, at - 1, &masks[2]);
+fn start(window: usize) -> usize {
+    (window * WINDOW_BYTES).clamp(HEADER_LEN, DENSE_LEN - WINDOW_BYTES)
+}
+
+#[inline(always)]
+fn words_at(sketch: &[u8; DENSE_LEN], at: usize) -> Words {
+    pod_read_unaligned(&sketch[at..at + WINDOW_BYTES])
+}
+
+/// The highest registers so far, in their places: those found in each window, and in its early words.
+#[derive(Zeroable)]
+#[repr(align(64))]
+pub struct Packed([[Words; 2]; WINDOWS]);
+
+impl Packed {
+    #[inline(always)]
+    pub(super) fn raise(&mut self, sketches: &[&[u8; DENSE_LEN]]) {
+        for (window, highest) in self.0.iter_mut().enumerate() {
+            let at = start(window);
+            let masks = &MASKS[(at - HEADER_LEN) / 2 % 3];
+            let [mut words, mut early_words] = *highest;
+            let mut bytes: [u8; WINDOW_BYTES] = cast(words);
+            for (word, mask) in words.iter_mut().zip(&masks.words) {
+                *word &= mask;
+            }
+            for sketch in sketches {
+                let (next, early) = (words_at(sketch, at), words_at(sketch, at - 1));
+                for lane in 0..words.len() {
+                    words[lane] = words[lane].max(next[lane] & masks.words[lane]);
+                    early_words[lane] =
+                        early_words[lane].max(early[lane] & masks.early_words[lane]);
+                }
+                let next: [u8; WINDOW_BYTES] = cast(next);
+                for lane in 0..WINDOW_BYTES {
+                    bytes[lane] = bytes[lane].max(next[lane]);
+                }
+            }
+            let bytes: Words = cast(bytes);
+            for lane in 0..words.len() {
+                words[lane] |= bytes[lane] & masks.bytes[lane];
+            }
+            *highest = [words, early_words];
         }
-        for lane in 0..LANES {
-            (low[lane], early[lane]) = ((low[lane] | high[lane]).to_le(), early[lane].to_le());
-        }
-        *out = bytemuck::cast(low);
-        earlier[at - HEADER_LEN..][..2 * LANES].copy_from_slice(bytemuck::bytes_of(&early));
     }
-    for at in 0..BODY_LEN {
-        body[at] |= earlier[at + 1];
+
+    /// Fills the body of a dense sketch.
+    #[inline(always)]
+    pub(super) fn write(&self, sketch: &mut [u8; DENSE_LEN]) {
+        for (window, [words, _]) in self.0.iter().enumerate() {
+            sketch[start(window)..][..WINDOW_BYTES].copy_from_slice(bytemuck::bytes_of(words));
+        }
+        for (window, [_, early_words]) in self.0.iter().enumerate() {
+            let at = start(window) - 1;
+            let mut words = words_at(sketch, at);
+            for lane in 0..words.len() {
+                words[lane] |= early_words[lane];
+            }
+            sketch[at..at + WINDOW_BYTES].copy_from_slice(bytemuck::bytes_of(&words));
+        }
     }
 }
+
+const _: () = assert!(cfg!(target_endian = "little"), "the masks are for little-endian words");
