@@ -102,6 +102,7 @@ impl Engine {
         self.check_resident_memory();
         self.stats.sample(now_ms, used_bytes);
         self.targets.close_idle(now_ms);
+        self.keyspace.drop_visible_hash();
         self.chores.high_water_bytes = self.chores.high_water_bytes.max(used_bytes);
         if self.chores.seconds.strikes(now_ms, 1000) {
             let clients: Vec<ClientId> = self.numbered.values().copied().collect();

@@ -5,8 +5,7 @@
 //! due, so all of them overlap with real work.
 
 use super::registry::Row;
-use crate::keyspace::Db;
-use crate::types::index;
+use crate::keyspace::{Clue, Db};
 
 /// How many loads of one kind start back to back. Each may first miss the TLB, and the processor
 /// walks the page tables for several at once only if they are close together.
@@ -23,8 +22,8 @@ pub struct Request {
     pub words: std::ops::Range<usize>,
     /// Where it ends in the input.
     pub input_end: usize,
-    /// The hash of its first key.
-    pub hash: Option<u64>,
+    /// How to find its first key.
+    pub clue: Option<Clue>,
     /// That key's entry seems to lead to a value on the heap.
     has_value: bool,
 }
@@ -40,8 +39,8 @@ impl Request {
         let key = row
             .filter(|row| row.first_key != 0)
             .and_then(|row| all_words.get(start + row.first_key));
-        let hash = key.map(|key| index::hash(key));
-        Request { row, words: start..all_words.len(), input_end, hash, has_value: false }
+        let clue = key.map(|key| Clue::of(key));
+        Request { row, words: start..all_words.len(), input_end, clue, has_value: false }
     }
 
     #[inline(always)]
@@ -49,7 +48,7 @@ impl Request {
         if self.has_value
             && let Some(row) = self.row.filter(|row| row.takes(self.words.len()))
             && let Some(prefetch) = row.spec.prefetch[level]
-            && let Some(value) = self.hash.and_then(|hash| db.table.likely_value(hash))
+            && let Some(value) = self.clue.and_then(|clue| db.table.likely_value(clue))
         {
             prefetch(value.view(), &all_words[self.words.clone()]);
         }
@@ -64,11 +63,11 @@ fn burst(requests: &mut [Request], nth: Option<usize>) -> &mut [Request] {
 /// Starts the loads that are due `early` bursts before the first of `requests` runs.
 #[inline(never)]
 fn load(db: &Db, requests: &mut [Request], all_words: &[&[u8]], early: usize) {
-    for hash in burst(requests, BUCKET_LEAD.checked_sub(early)).iter().filter_map(|it| it.hash) {
-        db.table.prefetch_bucket(hash);
+    for clue in burst(requests, BUCKET_LEAD.checked_sub(early)).iter().filter_map(|it| it.clue) {
+        db.table.prefetch_bucket(clue.hash);
     }
     for request in burst(requests, ENTRY_LEAD.checked_sub(early)) {
-        request.has_value = request.hash.is_some_and(|hash| db.table.prefetch_entry(hash));
+        request.has_value = request.clue.as_mut().is_some_and(|it| db.table.prefetch_entry(it));
     }
     for (level, lead) in VALUE_LEADS.into_iter().enumerate() {
         for request in burst(requests, lead.checked_sub(early)) {

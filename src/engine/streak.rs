@@ -57,8 +57,8 @@ impl Engine {
         self.current = Some(id);
         loop {
             let words = &all_words[requests[last].words.clone()];
-            if let Some(hash) = requests[last].hash {
-                self.keyspace.expect(words[row.first_key], hash);
+            if let Some(clue) = requests[last].clue {
+                self.keyspace.expect(words[row.first_key], clue);
             }
             self.execute(id, row, words, Caller::Connection, true);
             self.end_unit(id, row, reply_start);

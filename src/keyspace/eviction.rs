@@ -46,7 +46,7 @@ impl Keyspace {
             while let Some(Candidate { rank, db, key }) = self.pool.0.pop() {
                 // A candidate that has been used or changed since it was sampled loses its place.
                 let still_due =
-                    self.dbs[db].table.get(self.hash_of(&key), &key).is_some_and(|entry| {
+                    self.dbs[db].table.get(self.clue_to(&key), &key).is_some_and(|entry| {
                         (among == Among::All || entry.has_deadline())
                             && self.rank(entry, victim) >= rank
                     });

@@ -24,7 +24,7 @@ pub use compaction::Pass;
 pub use guard::{Guard, StringGuard};
 pub use slot::{Expiry, Parcel, Slot};
 pub use snapshot::Sink;
-pub use table::{Among, Entry};
+pub use table::{Among, Clue, Entry};
 pub use value::{Collection, Type, Value, ValueRef, WrongType};
 
 use crate::base::memory;
@@ -68,8 +68,8 @@ pub struct Keyspace {
     books: Books,
     misses: RefCell<Vec<Miss>>,
     pool: eviction::Pool,
-    /// The address and length of a key, and its hash. See [`Keyspace::expect`].
-    expected: ((usize, usize), u64),
+    /// The address and length of a key, and its clue. See [`Keyspace::expect`].
+    expected: ((usize, usize), Clue),
     /// What the latest read saw of a hash whose expired fields are only hidden.
     visible_hash: Hash,
     /// FLUSHALL has run, and the snapshot on disk has yet to follow.
@@ -101,15 +101,15 @@ impl Keyspace {
     }
 
     #[inline(always)]
-    fn hash_of(&self, key: &[u8]) -> u64 {
-        let (place, hash) = self.expected;
-        if place == (key.as_ptr().addr(), key.len()) { hash } else { index::hash(key) }
+    fn clue_to(&self, key: &[u8]) -> Clue {
+        let (place, clue) = self.expected;
+        if place == (key.as_ptr().addr(), key.len()) { clue } else { Clue::of(key) }
     }
 
     /// Looks at a key without counting a use, a hit or a miss.
     #[inline(always)]
     pub fn peek(&self, key: &[u8]) -> Option<Entry<'_>> {
-        self.db().table.get(self.hash_of(key), key).filter(|&entry| self.is_live(entry))
+        self.db().table.get(self.clue_to(key), key).filter(|&entry| self.is_live(entry))
     }
 
     /// Says whether `entry`, of the selected database, has yet to expire.
@@ -193,9 +193,9 @@ impl Keyspace {
     /// Opens a key without counting a use, and removes it if it has expired.
     #[inline(always)]
     fn open<'a>(&'a mut self, key: &'a [u8]) -> Slot<'a> {
-        let hash = self.hash_of(key);
+        let clue = self.clue_to(key);
         let Db { table, field_deadlines, walk, .. } = &mut self.dbs[self.books.db];
-        let (mut place, books) = (table.place(hash, key), &mut self.books);
+        let (mut place, books) = (table.place(clue, key), &mut self.books);
         if let Some(walk) = walk
             && let Some(entry) = place.claim()
         {
@@ -269,12 +269,15 @@ impl Keyspace {
     /// Empties the selected database, and frees its memory now or on another thread. Each key
     /// counts as a write.
     pub fn flush(&mut self, in_background: bool) {
-        let old = std::mem::take(&mut self.dbs[self.books.db]);
-        let writes = self.books.writes + old.table.len(Among::All) as u64;
-        if old.walk.is_some() {
-            self.flushed.push(old);
-        } else if in_background && old.table.len(Among::All) > 0 {
-            self.books.reaper.send(Box::new(old));
+        let db = &mut self.dbs[self.books.db];
+        let keys = db.table.len(Among::All);
+        let writes = self.books.writes + keys as u64;
+        if db.walk.is_some() {
+            self.flushed.push(std::mem::take(db));
+        } else if keys > 0 && in_background {
+            self.books.reaper.send(Box::new(std::mem::take(db)));
+        } else if keys > 0 {
+            *db = Db::default();
         }
         self.books.wrote(What::Flushed, b"", Events::empty(), "");
         self.books.writes = writes;
@@ -314,7 +317,7 @@ impl Keyspace {
             misses: RefCell::default(),
             pool: eviction::Pool::default(),
             visible_hash: Hash::default(),
-            expected: Default::default(),
+            expected: ((0, 0), Clue::of(b"")),
             emptied: false,
         };
         keyspace.configure(config);
@@ -354,17 +357,17 @@ impl Keyspace {
         self.books.db
     }
 
-    /// Spares a lookup of this very slice the hashing. Call this again, or
+    /// Spares a lookup of this very slice the hashing and the search. Call this again, or
     /// [`Keyspace::expect_nothing`], before its memory can hold other bytes.
     #[inline(always)]
-    pub fn expect(&mut self, key: &[u8], hash: u64) {
-        debug_assert_eq!(hash, index::hash(key));
-        self.expected = ((key.as_ptr().addr(), key.len()), hash);
+    pub fn expect(&mut self, key: &[u8], clue: Clue) {
+        debug_assert_eq!(clue.hash, index::hash(key));
+        self.expected = ((key.as_ptr().addr(), key.len()), clue);
     }
 
     #[inline(always)]
     pub fn expect_nothing(&mut self) {
-        self.expected = Default::default();
+        self.expected.0 = (0, 0);
     }
 
     /// Selects a database, and says whether uses of its keys are to count.
@@ -427,6 +430,11 @@ impl Keyspace {
     /// Bytes in use in the whole process, less the room that tables hold ready for new keys.
     pub fn used_bytes(&self) -> usize {
         memory::used_bytes().saturating_sub(self.dbs.iter().map(|db| db.table.idle_bytes()).sum())
+    }
+
+    /// Lets go of the copy that the latest read of a partly expired hash left.
+    pub fn drop_visible_hash(&mut self) {
+        self.books.reaper.discard(Some(std::mem::take(&mut self.visible_hash).into()));
     }
 
     /// Has another thread give free memory back to the system, which can take a while.

@@ -12,10 +12,9 @@ use crate::base::words::quote;
 use crate::commands::Flags;
 use crate::engine::registry::Row;
 use crate::engine::{Caller, ClientId, Engine};
-use crate::keyspace::Keyspace;
+use crate::keyspace::{Clue, Keyspace};
 use crate::persistence::load::{self, Extras};
 use crate::persistence::log::{self, Commands, Damage, Found};
-use crate::types::index;
 
 const READ_BYTES: usize = 256 << 10;
 const TURN: Duration = Duration::from_millis(2);
@@ -175,9 +174,9 @@ impl Engine {
         dataset: &mut Dataset,
     ) -> Result<(), Damage> {
         let table = &dataset.keyspace.dbs()[self.clients[id].db].table;
-        let hashes = || commands.iter().filter_map(|(_, words)| Some(index::hash(words.get(1)?)));
-        hashes().for_each(|hash| table.prefetch_bucket(hash));
-        hashes().for_each(|hash| _ = table.prefetch_entry(hash));
+        let clues = || commands.iter().filter_map(|(_, words)| Some(Clue::of(words.get(1)?)));
+        clues().for_each(|clue| table.prefetch_bucket(clue.hash));
+        clues().for_each(|mut clue| _ = table.prefetch_entry(&mut clue));
 
         // For the batch the engine works on the dataset, as a server that keeps no log.
         std::mem::swap(&mut self.keyspace, &mut dataset.keyspace);

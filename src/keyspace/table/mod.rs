@@ -24,6 +24,21 @@ pub enum Among {
     Expiring,
 }
 
+/// How to find a key: its hash, and where it seemed to be when it was last looked for. A look
+/// there is quicker than a search, and is checked, so a clue cannot go stale.
+#[derive(Clone, Copy)]
+pub struct Clue {
+    pub hash: u64,
+    position: Position,
+}
+
+impl Clue {
+    #[inline(always)]
+    pub fn of(key: &[u8]) -> Clue {
+        Clue { hash: index::hash(key), position: Position::NOWHERE }
+    }
+}
+
 pub struct Table {
     keys: Index,
     /// The entries that have a deadline.
@@ -95,32 +110,45 @@ impl Table {
         }
     }
 
-    /// Starts loading the entry that most likely has this hash, and says whether it holds a value.
+    /// Starts loading the entry that most likely has this hash, notes where it is, and says whether
+    /// it holds a value.
     #[inline(always)]
-    pub fn prefetch_entry(&self, hash: u64) -> bool {
-        self.keys.find(hash, |_| true).is_some_and(|(_, address)| entry::prefetch_at(address))
+    pub fn prefetch_entry(&self, clue: &mut Clue) -> bool {
+        let Some((position, address)) = self.keys.find(clue.hash, |_| true) else { return false };
+        clue.position = position;
+        entry::prefetch_at(address)
     }
 
     /// The value of that entry. Now and then it is another key's, so it is good only for prefetching.
     #[inline(always)]
-    pub fn likely_value(&self, hash: u64) -> Option<&Value> {
-        self.entry(self.keys.find(hash, |_| true)?.1).stored()
+    pub fn likely_value(&self, clue: Clue) -> Option<&Value> {
+        self.entry(self.keys.get(clue.position)?).stored()
     }
 
     #[inline(always)]
-    fn find(&self, hash: u64, key: &[u8]) -> Option<(Position, u64)> {
+    fn find(&self, clue: Clue, key: &[u8]) -> Option<(Position, u64)> {
+        let has_key = |address| short::equal(self.entry(address).key(), key);
+        match self.keys.get(clue.position) {
+            Some(address) if has_key(address) => Some((clue.position, address)),
+            _ => self.search(clue.hash, key),
+        }
+    }
+
+    /// Apart from [`Table::find`], which every handler has a copy of.
+    #[inline(never)]
+    fn search(&self, hash: u64, key: &[u8]) -> Option<(Position, u64)> {
         self.keys.find(hash, |address| short::equal(self.entry(address).key(), key))
     }
 
     #[inline(always)]
-    pub fn get(&self, hash: u64, key: &[u8]) -> Option<Entry<'_>> {
-        self.find(hash, key).map(|(_, address)| self.entry(address))
+    pub fn get(&self, clue: Clue, key: &[u8]) -> Option<Entry<'_>> {
+        self.find(clue, key).map(|(_, address)| self.entry(address))
     }
 
     /// The place of `key`, whether or not it is there.
     #[inline(always)]
-    pub fn place<'a>(&'a mut self, hash: u64, key: &'a [u8]) -> Place<'a> {
-        Place { found: self.find(hash, key), table: self, key, hash }
+    pub fn place<'a>(&'a mut self, clue: Clue, key: &'a [u8]) -> Place<'a> {
+        Place { found: self.find(clue, key), table: self, key, hash: clue.hash }
     }
 
     /// Makes every entry owed to a snapshot. None may be owed already.
@@ -225,7 +253,7 @@ impl<'a> Place<'a> {
     #[inline(always)]
     pub fn lend(&mut self, work: impl FnOnce(Place)) {
         work(Place { table: self.table, ..*self });
-        self.found = self.table.find(self.hash, self.key);
+        self.found = self.table.search(self.hash, self.key);
     }
 
     /// The entry, if it was owed to a snapshot, which it no longer is.

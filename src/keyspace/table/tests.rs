@@ -26,7 +26,7 @@ fn agrees_with_a_hash_map() {
     for (seed, keys) in [(1, 5), (2, 200), (3, 5000)] {
         let mut rng = Rng::with_seed(seed);
         let (mut table, mut model) = (Table::default(), Model::new());
-        let mut cursor = 0;
+        let (mut cursor, mut clues) = (0, HashMap::new());
         for step in 0..20_000 {
             if step % 16 == 0 {
                 table.compact(&mut cursor);
@@ -34,7 +34,12 @@ fn agrees_with_a_hash_map() {
             let number = rng.usize(..keys);
             let key = format!("{number:0width$}", width = [1, 9, 20, 254, 255, 700][number % 6]);
             let deadline_ms = rng.bool().then(|| rng.i64(..));
-            let mut place = table.place(index::hash(key.as_bytes()), key.as_bytes());
+            // Half of the clues are from some earlier step, since when anything may have moved.
+            let clue = clues.entry(number).or_insert(Clue::of(key.as_bytes()));
+            if rng.bool() {
+                table.prefetch_entry(clue);
+            }
+            let mut place = table.place(*clue, key.as_bytes());
             assert_eq!(place.entry().is_some(), model.contains_key(key.as_bytes()), "seed {seed}");
             match rng.u8(..4) {
                 0 => {
@@ -67,13 +72,13 @@ fn emptied_pages_are_given_back() {
     let mut table = Table::default();
     let keys = || (0..5000u64).map(u64::to_be_bytes);
     for key in keys() {
-        table.place(index::hash(&key), &key).put(
+        table.place(Clue::of(&key), &key).put(
             Content::Inline { bytes: b"value", edited: false },
             None,
             0,
         );
     }
-    keys().for_each(|key| _ = table.place(index::hash(&key), &key).remove());
+    keys().for_each(|key| _ = table.place(Clue::of(&key), &key).remove());
     assert_eq!(table.idle_bytes(), 4096);
 }
 
@@ -83,7 +88,7 @@ fn compaction_gathers_scattered_entries() {
     let keys = || (0..20_000u64).map(|number| (number, number.to_be_bytes()));
     for (number, key) in keys() {
         let deadline_ms = (number % 3 == 0).then_some(number as i64);
-        table.place(index::hash(&key), &key).put(
+        table.place(Clue::of(&key), &key).put(
             Content::Inline { bytes: &key, edited: false },
             deadline_ms,
             0,
@@ -91,7 +96,7 @@ fn compaction_gathers_scattered_entries() {
     }
     keys()
         .filter(|(n, _)| n % 10 != 0)
-        .for_each(|(_, key)| _ = table.place(index::hash(&key), &key).remove());
+        .for_each(|(_, key)| _ = table.place(Clue::of(&key), &key).remove());
     let before = [Among::All, Among::Expiring].map(|among| contents(&table, among));
     assert!(table.idle_bytes() > 100 * 4096);
     let mut cursor = 0;

@@ -46,6 +46,10 @@ pub struct Position {
     slot: u32,
 }
 
+impl Position {
+    pub const NOWHERE: Position = Position { segment: u32::MAX, slot: 0 };
+}
+
 #[derive(Clone)]
 pub struct Index {
     /// The segment for each value of a hash's leading `depth` bits.
@@ -141,6 +145,12 @@ impl Index {
         let segment = self.segment_of(hash);
         let (slot, payload) = self.segments[segment as usize].find(hash, is_wanted)?;
         Some((Position { segment, slot: slot as u32 }, payload))
+    }
+
+    /// The payload that is at a position now, which may have been found long ago.
+    #[inline(always)]
+    pub fn get(&self, at: Position) -> Option<u64> {
+        self.segments.get(at.segment as usize)?.get(at.slot as usize)
     }
 
     /// Adds an item without looking for an equal one. When a segment splits, `hash_of` gives

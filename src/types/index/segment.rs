@@ -9,6 +9,7 @@ use triomphe::Arc;
 use wide::i16x8;
 
 use crate::base::cpu::prefetch;
+use crate::types::slices::unshare;
 
 const SLOTS: usize = 8;
 
@@ -126,10 +127,7 @@ impl Segment {
 
     #[inline]
     fn buckets_mut(&mut self) -> &mut [Bucket] {
-        if !self.buckets.is_unique() {
-            self.buckets = self.buckets.iter().copied().collect();
-        }
-        Arc::get_mut(&mut self.buckets).expect("the buckets were just made unique")
+        unshare(&mut self.buckets)
     }
 
     /// The 16 bits of `hash` that follow the prefix. Zero would read as empty, so it becomes one.
@@ -196,6 +194,7 @@ impl Segment {
     }
 
     /// The payload in `slot`, if there is such a slot and it is in use.
+    #[inline(always)]
     pub fn get(&self, slot: usize) -> Option<u64> {
         let bucket = self.buckets.get(slot / SLOTS)?;
         (bucket.tags[slot % SLOTS] != 0).then(|| bucket.payload(slot % SLOTS))
