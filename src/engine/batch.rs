@@ -11,7 +11,7 @@ use crate::protocol::{Limits, Parsed, Parser, Words};
 const BATCH: usize = 64;
 
 /// A client gives way to the others, and has its output sent, after adding this much to it.
-const TURN_OUTPUT_BYTES: usize = 128 * 1024;
+const TURN_OUTPUT_BYTES: usize = 1 << 20;
 
 /// Or after running for this long.
 const TURN_MS: i64 = 2;

@@ -14,7 +14,10 @@ pub trait Stream: AsyncRead + AsyncWrite + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Unpin> Stream for T {}
 
 /// The size of the buffer that all connections read into while they have no input waiting.
-pub const READ_BYTES: usize = 64 * 1024;
+pub const READ_BYTES: usize = 256 * 1024;
+
+/// The least room for a read into a connection's own buffer.
+const OWN_READ_BYTES: usize = 16 * 1024;
 
 /// The most that is read or written for one connection in one turn.
 const TURN_BYTES: usize = 1 << 20;
@@ -32,6 +35,8 @@ pub struct Connection {
     runnable: bool,
     /// The client will send no more.
     ended: bool,
+    /// Waiting input was left over by the latest run, and no read has added to it since.
+    is_leftover: bool,
 }
 
 /// What a connection needs next.
@@ -45,7 +50,15 @@ pub enum Next {
 
 impl Connection {
     pub fn new(stream: Box<dyn Stream>, waker: Waker) -> Connection {
-        Connection { stream, waker, input: Vec::new(), consumed: 0, runnable: false, ended: false }
+        Connection {
+            stream,
+            waker,
+            input: Vec::new(),
+            consumed: 0,
+            runnable: false,
+            ended: false,
+            is_leftover: false,
+        }
     }
 
     fn waiting(&self) -> usize {
@@ -55,11 +68,18 @@ impl Connection {
     /// Reads once and runs what it can. Says whether there may be more to read or run.
     pub fn receive(&mut self, engine: &mut Engine, id: ClientId, shared: &mut Vec<u8>) -> bool {
         // Input that can run goes before more is read, which slows a sender to our pace.
-        let (mut more, was_waiting) = (true, self.waiting() > 0);
+        let (mut more, mut was_waiting) = (true, self.waiting() > 0);
         if !self.runnable {
+            // The start of a request that a read cut short goes back to the shared buffer, so that
+            // a stream of long requests is still read many at a time. It moves only once.
+            if self.is_leftover && was_waiting && self.waiting() <= READ_BYTES / 2 {
+                shared.extend_from_slice(&self.input[std::mem::take(&mut self.consumed)..]);
+                self.input.clear();
+                was_waiting = false;
+            }
             let mut input = std::mem::take(&mut self.input);
             if was_waiting {
-                input.reserve(READ_BYTES / 4);
+                input.reserve(OWN_READ_BYTES);
             }
             more = self.read(engine, id, if was_waiting { &mut input } else { shared });
             self.input = input;
@@ -70,6 +90,7 @@ impl Connection {
         }
         let progress = engine.run_input(id, input);
         self.runnable = progress.gave_way;
+        self.is_leftover = progress.consumed > 0;
         if was_waiting {
             self.consumed += progress.consumed;
         } else {

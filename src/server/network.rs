@@ -26,6 +26,7 @@ const REFILLS_A_TURN: usize = 256;
 /// Short replies to this many connections go out back to back. Waking a sleeping client is a
 /// large part of the cost of a send, and one wakeup then serves several.
 const SENT_TOGETHER: usize = 10;
+const SHORT_REPLY_BYTES: usize = 16 * 1024;
 
 pub struct Network {
     /// By client id. A connection is taken out while it is served.
@@ -141,7 +142,7 @@ impl Network {
         self.connections.borrow_mut()[id] = Some(connection);
         engine.attend(id);
         // If each commit waits for the disk, replies wait for the end of the turn and share one.
-        let is_large = engine.clients[id].unsent_bytes() > READ_BYTES / 4;
+        let is_large = engine.clients[id].unsent_bytes() > SHORT_REPLY_BYTES;
         if (is_large || engine.attention.len() >= SENT_TOGETHER) && !engine.would_commit_slowly() {
             self.attend(engine);
         }
