@@ -2,6 +2,7 @@
 
 use super::format::lead;
 use super::lzf::Compressor;
+use crate::base::short;
 use crate::types::packed::Item;
 use crate::types::string::StrRef;
 
@@ -35,14 +36,15 @@ impl Output<'_> {
         self.buffer.push(byte);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn raw(&mut self, bytes: &[u8]) {
         if self.buffer.len() + bytes.len() >= SPILL_BYTES {
             return self.overflow(bytes);
         }
-        self.buffer.extend_from_slice(bytes);
+        short::append(self.buffer, [bytes]);
     }
 
+    #[cold]
     fn overflow(&mut self, bytes: &[u8]) {
         let Some(spill) = &mut self.spill else { return self.buffer.extend_from_slice(bytes) };
         spill(self.buffer);
@@ -60,7 +62,7 @@ impl Output<'_> {
         self.raw(&bytes);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self, number: u64) {
         match number {
             ..0x40 => self.byte(number as u8),
@@ -80,15 +82,22 @@ impl Output<'_> {
         self.raw(&time_ms.to_le_bytes());
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&mut self, bytes: &[u8]) {
+        if bytes.len() < 0x40 && self.buffer.len() < SPILL_BYTES {
+            return short::append(self.buffer, [&[bytes.len() as u8], bytes]);
+        }
+        self.any_bytes(bytes);
+    }
+
+    fn any_bytes(&mut self, bytes: &[u8]) {
         if bytes.len() <= UNCOMPRESSED_BYTES || !self.compressed(StrRef::Flat(bytes)) {
             self.count(bytes.len());
             self.raw(bytes);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn item(&mut self, item: Item) {
         match item {
             Item::Text(text) => self.bytes(text),

@@ -12,6 +12,9 @@ use crate::types::set::Set;
 /// How many members are looked up together, so that they wait for memory together.
 const BATCH: usize = 16;
 
+/// The index of a set this small is soon in the cache, and is not worth prefetching.
+const MAX_CACHED_LEN: usize = 8192;
+
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
     Missing,
@@ -197,7 +200,7 @@ fn intersect(
 
 /// Prepares the first of `others`, the only one that is sure to be asked about every entry.
 fn prefetch(others: &[Input], batch: &[Entry]) {
-    if let Some(first) = others.first() {
+    if let Some(first) = others.first().filter(|first| first.source.len() > MAX_CACHED_LEN) {
         batch.iter().for_each(|entry| first.source.prefetch(entry.0));
     }
 }

@@ -15,6 +15,7 @@ use super::block::{Block, ENTRY_BYTES, NODE_ROOM, SCORES, View, WHOLE, Width};
 use super::lanes::{Fence, Lanes, Pair, Path};
 use super::pages::Pages;
 use super::{AddRule, Entry, Outcome};
+use crate::base::short;
 use crate::types::index::{self, Index, Position};
 use crate::types::rebuild;
 
@@ -24,6 +25,10 @@ const _: () = assert!(MAX_ENTRIES < 256, "every entry of a block needs a tag of 
 /// A block with at most `SHORT_LOAD` joins a neighbour if both come to at most `JOIN_LOAD`.
 const SHORT_LOAD: usize = NODE_ROOM / 3;
 const JOIN_LOAD: usize = NODE_ROOM * 7 / 8;
+
+/// A set of this few blocks is likely to be in the cache, where loading a whole block for one
+/// member costs more than it saves.
+const MAX_CACHED_BLOCKS: usize = 128;
 
 fn load_of((member, _): Entry) -> usize {
     ENTRY_BYTES + member.len()
@@ -134,11 +139,13 @@ impl Skiplist {
         let (mut position, mut score) = (0, 0.0);
         let (in_index, payload) = self.index.find(hash, |payload| {
             let address = Address::from_payload(payload);
-            self.blocks[address.block].prefetch(WHOLE);
+            if self.block_count() > MAX_CACHED_BLOCKS {
+                self.blocks[address.block].prefetch(WHOLE);
+            }
             let view;
             (view, position) = address.locate(&self.blocks);
             score = view.score(position);
-            view.member(position) == member
+            short::equal(view.member(position), member)
         })?;
         Some(Found { in_index, block: Address::from_payload(payload).block, position, score })
     }
