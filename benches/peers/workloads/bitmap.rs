@@ -41,7 +41,8 @@ pub fn datasets() -> Vec<Dataset> {
             Row::rate("bitmap/dense-setbit", "SETBIT in 7 such bitmaps", |r| {
                 cmd!["SETBIT", any(r, "day:", 7), r.usize(..DENSE_BITS), r.u8(..2)]
             }),
-            Row::memory("bitmap/dense-memory", "A dense bitmap of 12.5 MB, of 7", 7),
+            // The peers hold just the bytes, and the counts of ones may add 2% to those.
+            Row::memory("bitmap/dense-memory", "A dense bitmap of 12.5 MB, of 7", 7).target(0.98),
         ]),
         Dataset::new(dense_days, [
             Row::slow("bitmap/dense-and-avx2", "BITOP AND of 2 dense bitmaps, then BITCOUNT, with AVX2 only", |r| {

@@ -29,6 +29,8 @@ pub fn datasets() -> Vec<Dataset> {
                 .fixed_run(MILLION, |load| load.run("FLUSHALL SYNC")),
         ]),
         sized("4kb", "4 KB", 4000, 10_000, 16),
+        sized("50kb", "50 KB", 50_000, 1000, 16),
+        sized("200kb", "200 KB", 200_000, 250, 4),
         sized("1mb", "1 MB", 1 << 20, 64, 1),
         Dataset::new(|load| load.each(100, |r, i| cmd!["SET", name("text:", i), text(r, 1000)]), [
             Row::slow("string/lcs", "LCS of two 1 KB strings", |r| cmd!["LCS", any(r, "text:", 100), any(r, "text:", 100)]),
