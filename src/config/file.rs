@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
@@ -17,7 +17,16 @@ pub fn shown(path: &Path) -> String {
 }
 
 pub fn read(path: &Path) -> Result<Vec<u8>, String> {
-    let text = fs::read(path).map_err(|error| format!("cannot read {}: {error}", shown(path)))?;
+    checked(path, fs::read(path))
+}
+
+pub fn read_standard_input(name: &Path) -> Result<Vec<u8>, String> {
+    let mut text = Vec::new();
+    checked(name, io::stdin().read_to_end(&mut text).map(|_| text))
+}
+
+fn checked(path: &Path, read: io::Result<Vec<u8>>) -> Result<Vec<u8>, String> {
+    let text = read.map_err(|error| format!("cannot read {}: {error}", shown(path)))?;
     if text.contains(&0) {
         return Err(format!("{} holds NUL bytes, as UTF-16 does: save it as UTF-8", shown(path)));
     }

@@ -3,17 +3,19 @@
 //! No message quotes a value, as any value may be a password in the wrong place.
 
 use std::ffi::OsString;
-use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::foreign::Foreign;
+use super::kinds::Shape;
 use super::{Config, Directive, SETTINGS, Setting, WRONG_COUNT, file};
 use crate::base::words;
 
 const MAX_INCLUDE_DEPTH: usize = 16;
 /// An unknown word further than this from every directive is not a typo, and may be a secret.
 const MAX_TYPO_EDITS: usize = 3;
+
+pub const COMMENT_HINT: &str = " (a comment needs a line of its own)";
 
 /// One line that says where a setting is wrong, and why.
 pub type LoadError = String;
@@ -38,11 +40,10 @@ pub fn load(arguments: &[OsString]) -> Result<Config, LoadError> {
         if let Some(flag) = first.as_bytes().strip_prefix(b"--") {
             let words = flag_words(flag, &mut rest).ok_or("a flag has unbalanced quotes")?;
             let name = name_in(&words[0]);
-            loading.apply(&words).map_err(|why| format!("--{name}: {why}"))?;
+            loading.apply(&words, "--").map_err(|why| format!("--{name}: {why}"))?;
         } else if first == "-" {
-            let text = io::read_to_string(io::stdin())
-                .map_err(|error| format!("cannot read standard input: {error}"))?;
-            loading.read(Path::new("standard input"), text.as_bytes())?;
+            let name = Path::new("standard input");
+            loading.read(name, &file::read_standard_input(name)?)?;
         } else if place == 1 {
             loading.read(first.as_ref(), &file::read(first.as_ref())?)?;
             loading.config.file = std::path::absolute(first).ok();
@@ -76,6 +77,15 @@ fn flag_words(flag: &[u8], rest: &mut &[OsString]) -> Option<Vec<Vec<u8>>> {
     Some(words)
 }
 
+impl Config {
+    /// How a message starts that is about one of the lines of a repeated directive, such as `user`.
+    /// Only the engine can judge those, long after they were read.
+    pub fn place_of(&self, name: &str, index: usize) -> String {
+        let place = self.places.get(name).and_then(|places| places.get(index));
+        format!("{}{name}", place.map_or("", String::as_str))
+    }
+}
+
 impl Loading {
     pub fn new(started_in: PathBuf) -> Loading {
         Loading { config: Config { started_in, ..Config::default() }, ..Loading::default() }
@@ -83,23 +93,25 @@ impl Loading {
 
     pub fn read(&mut self, path: &Path, text: &[u8]) -> Result<(), LoadError> {
         for (number, line) in file::numbered(text) {
-            self.read_line(line).map_err(|why| format!("{}:{number}: {why}", file::shown(path)))?;
+            let place = format!("{}:{number}: ", file::shown(path));
+            self.read_line(line, &place).map_err(|why| place + &why)?;
         }
         Ok(())
     }
 
-    fn read_line(&mut self, line: &[u8]) -> Result<(), String> {
+    fn read_line(&mut self, line: &[u8], place: &str) -> Result<(), String> {
         let words = words::split(line).ok_or("unbalanced quotes")?;
-        self.apply(&words).map_err(|mut why| {
+        self.apply(&words, place).map_err(|mut why| {
             if words.iter().skip(2).any(|word| word.starts_with(b"#")) {
-                why += " (a comment needs a line of its own)";
+                why += COMMENT_HINT;
             }
             let name = name_in(&words[0]);
-            if nearest(&name).0 <= MAX_TYPO_EDITS { format!("{name}: {why}") } else { why }
+            let is_shown = !name.is_empty() && nearest(&name).0 <= MAX_TYPO_EDITS;
+            if is_shown { format!("{name}: {why}") } else { why }
         })
     }
 
-    fn apply(&mut self, words: &[Vec<u8>]) -> Result<(), String> {
+    fn apply(&mut self, words: &[Vec<u8>], place: &str) -> Result<(), String> {
         let (name, values) = (&words[0], &words[1..]);
         if name.eq_ignore_ascii_case(b"include") {
             return self.include(values);
@@ -108,16 +120,24 @@ impl Loading {
         if self.depth > 0 {
             self.included.push(directive.name());
         }
-        match directive {
-            Directive::Foreign(foreign) => foreign.load(&mut self.config.foreigners, values),
-            Directive::Own(setting) if self.given.contains(&setting.name) => {
-                setting.add(&mut self.config, values)
+        let setting = match directive {
+            Directive::Foreign(foreign) => {
+                return foreign.load(&mut self.config.foreigners, values);
             }
-            Directive::Own(setting) => {
-                self.given.push(setting.name);
-                setting.set(&mut self.config, values)
-            }
+            Directive::Own(setting) => setting,
+        };
+        if self.given.contains(&setting.name) {
+            setting.add(&mut self.config, values)?;
+        } else {
+            self.given.push(setting.name);
+            setting.set(&mut self.config, values)?;
         }
+        if setting.shape == Shape::Repeated {
+            // It has either added a line or dropped them all.
+            let count = (setting.lines)(&self.config).len();
+            self.config.places.entry(setting.name).or_default().resize(count, place.into());
+        }
+        Ok(())
     }
 
     fn include(&mut self, values: &[Vec<u8>]) -> Result<(), String> {
@@ -150,7 +170,14 @@ fn nearest(name: &str) -> (usize, &'static str) {
 }
 
 fn unknown(word: &[u8]) -> String {
-    match nearest(&name_in(word)) {
+    let name = name_in(word);
+    if name.is_empty() {
+        return match word.first().filter(|byte| !byte.is_ascii_graphic()) {
+            Some(byte) => format!("a directive must start with a letter, not the byte {byte:#04x}"),
+            None => "a directive must start with a letter".into(),
+        };
+    }
+    match nearest(&name) {
         (0, _) => "only a plain space or a tab may come between a directive and its value".into(),
         (_, name) => format!("unknown directive; the nearest is '{name}'"),
     }

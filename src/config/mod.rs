@@ -12,7 +12,7 @@ mod values;
 
 pub use directive::Directive;
 pub use file::{read_lines, replace_file};
-pub use load::{LoadError, load};
+pub use load::{COMMENT_HINT, LoadError, load};
 pub use rewrite::rewrite;
 pub use table::{Config, SETTINGS};
 pub use values::{

@@ -1,5 +1,6 @@
 //! The table of settings.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::Change::{AnyTime, AtStart, Protected};
@@ -23,6 +24,8 @@ macro_rules! settings {
             /// The working directory at start-up, where a relative `include` is looked for.
             pub(super) started_in: PathBuf,
             pub(super) foreigners: Foreigners,
+            /// Where each line of a repeated directive was given: `file:line: `, or `--`.
+            pub(super) places: BTreeMap<&'static str, Vec<String>>,
         }
 
         pub static SETTINGS: &[Setting] = &[$(Setting {
@@ -47,6 +50,7 @@ macro_rules! settings {
                     file: None,
                     started_in: PathBuf::new(),
                     foreigners: Foreigners::new(),
+                    places: BTreeMap::new(),
                 };
                 for setting in SETTINGS {
                     setting.set(&mut config, &[setting.default.into()]).expect("defaults are valid");

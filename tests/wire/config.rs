@@ -160,12 +160,39 @@ fn a_mistake_is_placed_and_no_value_is_shown() {
         ("save 60", "save: Invalid save parameters"),
         ("dbfilename ../dump.rdb", "dbfilename: argument must be a file name, not a path"),
         ("rename-command hunter2", "rename-command: wrong number of arguments"),
+        ("rename-command hunter2 x", "rename-command number 1: there is no such command"),
+        ("user app on hunter2", "user app: Syntax error"),
+        ("user app >hunter2 # x", "user app: Syntax error at '#' (a comment needs a line"),
+        ("user app >hunter2 #note", "user app: Syntax error at '#' (a comment needs a line"),
+        ("user app #abc123", "user app: The password hash must be"),
+        ("\x1b[0mhz 10", "a directive must start with a letter, not the byte 0x1b"),
+        ("!hunter2", "a directive must start with a letter"),
         ("activerehashing 1", "activerehashing: argument must be 'yes' or 'no'"),
     ] {
         let refusal = Conf::new(&format!("# first\n\n{line}\n")).refusal();
         assert!(refusal.contains(&format!("HOME/redis.conf:3: {reason}")), "{refusal}");
         assert!(!refusal.contains("hunter2"), "{refusal}");
     }
+}
+
+#[test]
+fn a_bad_user_is_placed_among_several_sources() {
+    let conf = Conf::new("user gone on\nuser ''\nuser a on\ninclude HOME/inner\nuser c on");
+    let refusal = conf.with("inner", "\nuser b bad").refusal();
+    assert!(refusal.ends_with("HOME/inner:2: user b: Syntax error"), "{refusal}");
+    let log = Launcher::new(Program::Tessera).flags("--user b bad").try_start().err().unwrap();
+    assert!(log.contains("--user b: Syntax error"), "{log}");
+}
+
+#[test]
+fn utf_16_on_standard_input_gets_advice() {
+    let conf = Conf::new("");
+    let text: Vec<_> = "\u{feff}bad\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    fs::write(conf.path(), text).unwrap();
+    let mut server = std::process::Command::new(Program::Tessera.locate().unwrap());
+    let output = server.arg("-").stdin(fs::File::open(conf.path()).unwrap()).output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(said.contains("standard input holds NUL bytes, as UTF-16 does: save it"), "{said}");
 }
 
 #[test]

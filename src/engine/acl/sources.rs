@@ -21,7 +21,7 @@ pub fn load(grammar: Grammar, config: &Config) -> Result<Users, String> {
         (true, _) => {
             return Err("users come from `user` directives or from `aclfile`, not both".into());
         }
-        (false, directives) => read_directives(grammar, directives)?,
+        (false, _) => read_directives(grammar, config)?,
     };
     let default = users.entry(DEFAULT.into()).or_insert_with(|| User::open(grammar).into());
     // Redis lets these sources undo `requirepass`, which leaves the server open by surprise.
@@ -40,12 +40,20 @@ pub fn directives(grammar: Grammar, config: &Config, users: &Users) -> Vec<Vec<V
     lines.filter(|line| *line != implied.directive()).collect()
 }
 
+fn is_prose(word: &[u8]) -> bool {
+    word.is_empty() || word.len() < 32 && !word.iter().all(u8::is_ascii_hexdigit)
+}
+
 /// Says what is wrong without quoting anything that could be a password.
 fn explain(bad: BadRule) -> String {
     match bad {
         BadRule::Unclosed(_) => "Unmatched parenthesis in selector definition".into(),
         BadRule::Refused(rule, why) if matches!(rule[..], [b'+' | b'-', ..]) => {
             format!("Error in applying operation '{}': {why}", rule.escape_ascii())
+        }
+        // `#` also starts a password's hash, and a word that looks like one was meant as one.
+        BadRule::Refused(rule, _) if rule.strip_prefix(b"#").is_some_and(is_prose) => {
+            format!("Syntax error at '#'{}", config::COMMENT_HINT)
         }
         BadRule::Refused(_, why) => why.into(),
     }
@@ -66,11 +74,13 @@ fn add(
     Ok(())
 }
 
-fn read_directives(grammar: Grammar, directives: &[Vec<Vec<u8>>]) -> Result<Users, String> {
+fn read_directives(grammar: Grammar, config: &Config) -> Result<Users, String> {
     let mut users = Users::new();
-    for (name, rules) in directives.iter().filter_map(|words| words.split_first()) {
-        add(&mut users, grammar, name, rules)
-            .map_err(|why| format!("user {}: {why}", name.escape_ascii()))?;
+    for (index, words) in config.users.iter().enumerate() {
+        let Some((name, rules)) = words.split_first() else { continue };
+        add(&mut users, grammar, name, rules).map_err(|why| {
+            format!("{} {}: {why}", config.place_of("user", index), name.escape_ascii())
+        })?;
     }
     Ok(users)
 }

@@ -77,7 +77,7 @@ impl Registry {
             Registry { rows: Vec::new(), public_names: Names::new(), own_names: Names::new() };
         registry.add_families(commands::FAMILIES, Run::Data);
         registry.add_families(FAMILIES, Run::Engine);
-        registry.public_names = registry.own_names.renamed(&config.renamed_commands)?;
+        registry.public_names = registry.own_names.renamed(config)?;
         for row in &mut registry.rows {
             let name = row.first_word();
             row.is_renamed = registry.public_names.get(name) != registry.own_names.get(name);

@@ -1,5 +1,7 @@
 //! From a command's name to its row, and what `rename-command` does to that.
 
+use crate::config::Config;
+
 const SLOTS: usize = 4096;
 
 /// A name in lower case, and a row's id.
@@ -51,11 +53,14 @@ impl Names {
 
     /// The names after each pair of an old and a new one is applied in turn. An error counts the
     /// pairs rather than quoting them, as a new name is a secret.
-    pub fn renamed(&self, pairs: &[Vec<Vec<u8>>]) -> Result<Names, String> {
+    pub fn renamed(&self, config: &Config) -> Result<Names, String> {
         let mut entries: Vec<Named> = self.0.iter().flatten().copied().collect();
-        for (number, pair) in (1..).zip(pairs) {
+        for (index, pair) in config.renamed_commands.iter().enumerate() {
             let (old, new) = (pair[0].to_ascii_lowercase(), pair[1].to_ascii_lowercase());
-            let refusal = |why| Err(format!("rename-command number {number}: {why}"));
+            let refusal = |why| {
+                let place = config.place_of("rename-command", index);
+                Err(format!("{place} number {}: {why}", index + 1))
+            };
             let Some(place) = entries.iter().position(|named| named.0 == old) else {
                 if super::is_foreign(&old) {
                     continue;
