@@ -129,13 +129,14 @@ impl Listener {
         context: &mut Context,
         engine: &Engine,
     ) -> Poll<io::Result<(Box<dyn Stream>, Peer)>> {
+        let prepare = |stream: &TcpStream, address| prepare(stream, address, &engine.config);
         Poll::Ready(Ok(match self {
             Listener::Tcp(listener) => {
-                let (stream, peer) = ready!(poll_tcp(listener, context, &engine.config))?;
+                let (stream, peer) = ready!(poll_tcp(listener, context, prepare))?;
                 (Box::new(stream), peer)
             }
             Listener::Tls(listener) => {
-                let (stream, peer) = ready!(poll_tcp(listener, context, &engine.config))?;
+                let (stream, peer) = ready!(poll_tcp(listener, context, prepare))?;
                 (tls::accept(engine, stream)?, peer)
             }
             Listener::Unix(listener) => {
@@ -150,13 +151,24 @@ impl Listener {
     }
 }
 
+/// An error is the listener's own. One connection's failure only closes that connection.
 fn poll_tcp(
     listener: &TcpListener,
     context: &mut Context,
-    config: &Config,
+    prepare: impl FnOnce(&TcpStream, SocketAddr) -> io::Result<Peer>,
 ) -> Poll<io::Result<(TcpStream, Peer)>> {
-    let (stream, address) = ready!(listener.poll_accept(context))?;
-    Poll::Ready(prepare(&stream, address, config).map(|peer| (stream, peer)))
+    let error = match ready!(listener.poll_accept(context)) {
+        Ok((stream, address)) => match prepare(&stream, address) {
+            Ok(peer) => return Poll::Ready(Ok((stream, peer))),
+            Err(error) => error,
+        },
+        Err(error) if error.kind() == ErrorKind::ConnectionAborted => error,
+        Err(error) => return Poll::Ready(Err(error)),
+    };
+    tracing::warn!("dropping a new connection: {error}");
+    // Others may be waiting behind it.
+    context.waker().wake_by_ref();
+    Poll::Pending
 }
 
 /// Sets a connected socket's options, and describes it.
@@ -176,4 +188,29 @@ pub fn prepare(stream: &TcpStream, address: SocketAddr, config: &Config) -> io::
         descriptor: stream.as_raw_fd(),
         is_local: address.ip().to_canonical().is_loopback(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use super::*;
+
+    #[test]
+    fn a_socket_that_refuses_its_options_costs_only_itself() {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let _context = runtime.enter();
+        let listener = bind("127.0.0.1", 0, 8).unwrap();
+        let connect = || std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        let (mut first, second) = (connect(), connect());
+        let (refused, config) = (first.local_addr().unwrap(), Config::default());
+        let prepare = |stream: &TcpStream, address| match address == refused {
+            true => Err(ErrorKind::InvalidInput.into()),
+            false => prepare(stream, address, &config),
+        };
+        let accepting = std::future::poll_fn(|context| poll_tcp(&listener, context, prepare));
+        let accepted = runtime.block_on(tokio::time::timeout(Duration::from_secs(30), accepting));
+        assert_eq!(accepted.unwrap().unwrap().1.address, second.local_addr().unwrap().to_string());
+        assert_eq!(first.read(&mut [0]).unwrap(), 0);
+    }
 }
