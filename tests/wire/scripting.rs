@@ -105,6 +105,7 @@ fn endless_recursion_gets_an_error() {
         ("assert(loadstring(('('):rep(1e5)))", "too many syntax levels"),
         ("cjson.decode_max_depth(1e9) cjson.decode(('['):rep(1e6))", "too many nested"),
         ("cjson.encode_max_depth(1e9) local t = {} t.t = t cjson.encode(t)", "excessive nesting"),
+        ("cjson.encode_max_depth(1e9) local t = {} t[1] = t cjson.encode(t)", "excessive nesting"),
         ("cmsgpack.unpack(('\\145'):rep(1e6))", "stack overflow"),
         ("('a'):rep(3e5):find(('.?'):rep(3e5))", "pattern too complex"),
         ("unpack({}, -2^31, 2^31 - 1)", "too many results"),
@@ -114,6 +115,26 @@ fn endless_recursion_gets_an_error() {
     c.send(cmd!["EVAL", "local t = {} t[1] = t return t", 0]);
     let cut_short = ["*1\r\n".repeat(1000), "-ERR reached lua stack limit\r\n".into()].concat();
     assert_eq!(c.read_raw(cut_short.len()), cut_short.as_bytes());
+}
+
+#[test]
+fn json_nests_as_deep_as_its_settings_say() {
+    let server = Server::start();
+    let mut c = server.client();
+    let raised = "cjson.encode_max_depth(2000) cjson.decode_max_depth(2000)";
+    for (open, close) in [("[", "]"), ("{\"k\":", "}")] {
+        let text =
+            |depth| format!("local s = ('{open}'):rep({depth}) .. 1 .. ('{close}'):rep({depth})");
+        let same = format!("{raised} {} return cjson.encode(cjson.decode(s)) == s", text(2000));
+        assert_eq!(eval(&mut c, &same).to_string(), "1");
+        fails(
+            &mut c,
+            &format!("{raised} {} cjson.encode{{cjson.decode(s)}}", text(2000)),
+            "(2001)",
+        );
+        fails(&mut c, &format!("{raised} {} cjson.decode(s)", text(2001)), "(2001)");
+        fails(&mut c, &format!("{} cjson.decode(s)", text(1001)), "(1001)");
+    }
 }
 
 #[test]

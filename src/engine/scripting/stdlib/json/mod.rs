@@ -28,8 +28,9 @@ pub const MEMBERS: Members = &[
 /// A table whose metatable has this field is an array, even if it is empty.
 pub const ARRAY_MARK: &str = "__is_cjson_array";
 
-/// No setting allows more, as each level takes some of the thread's stack.
-const MAX_DEPTH: i32 = 1000;
+/// Each level holds a slot of Lua's stack, which has 8,000 for a call. That bounds the recursion
+/// however high a script sets its own limit.
+const DEFAULT_DEPTH: i32 = 1000;
 
 /// Each letter that may follow a backslash, and the byte that it stands for.
 const ESCAPES: [(u8, u8); 8] = [
@@ -76,8 +77,8 @@ impl Default for Settings {
             converts_sparse: false,
             sparse_ratio: 2,
             safe_len: 10,
-            encode_depth: MAX_DEPTH,
-            decode_depth: MAX_DEPTH,
+            encode_depth: DEFAULT_DEPTH,
+            decode_depth: DEFAULT_DEPTH,
             digits: 14,
             keeps_buffer: true,
             encodes_invalid: Invalid::Refused,
