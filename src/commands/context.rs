@@ -3,6 +3,7 @@
 use crate::config::Config;
 use crate::keyspace::{Key, Keyspace, Type};
 use crate::protocol::{Reply, encode_command};
+use crate::types::string::MAX_LEN;
 
 /// The fields are separate so that a handler can write a reply while it holds a value.
 pub struct Context<'a> {
@@ -23,6 +24,13 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
+    /// The longest string that this command may make. A replayed one met its limit where it
+    /// first ran, and that may have been higher.
+    #[inline]
+    pub fn max_string_len(&self) -> usize {
+        if self.is_replayed { MAX_LEN } else { self.config.proto_max_bulk_len }
+    }
+
     /// Waits, with no reply yet, until a key of type `kind` is written under one of `keys`; the
     /// handler then runs again, and may block again under its first timeout. The reply on
     /// timeout is a null array, and is given at once to a client that may not block.

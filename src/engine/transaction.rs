@@ -96,7 +96,7 @@ impl Engine {
         }
         queue.commands.push((row, words.len()));
         client.reply.raw(b"+QUEUED\r\n");
-        if queue.size_bytes() > self.config.client_query_buffer_limit {
+        if queue.size_bytes() > self.config.client_query_buffer_limit && !self.is_replaying(id) {
             self.kill_for_input(id);
         }
     }

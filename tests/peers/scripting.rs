@@ -66,3 +66,13 @@ fn structs_and_bits_are_those_of_redis() {
         |rng| cmd![some_of(rng, OPTIONS, 5), 10 + (rng.u64(..) >> rng.u32(12..64)), -rng.i32(10..)],
     );
 }
+
+#[test]
+#[ignore = "takes 1 GB of memory"]
+fn a_script_cannot_store_what_no_snapshot_could_hold() {
+    let server = Launcher::new(Program::Tessera).flags("--lua-memory-limit 4gb").start();
+    let mut c = server.client();
+    let script = "return redis.pcall('rpush', 'list', ('x'):rep(2^20):rep(513))";
+    c.check(cmd!["EVAL", script, 0], "-ERR Lua redis lib command arguments must not exceed 512 MB");
+    c.check("EXISTS list", "0");
+}

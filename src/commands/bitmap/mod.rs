@@ -18,5 +18,5 @@ const BAD_OFFSET: Error = Error::new("ERR bit offset is not an integer or out of
 fn bit_offset(ctx: &Context, word: &[u8], unit_bits: u64) -> Result<u64> {
     let offset =
         parse_i64(word).and_then(|units| u64::try_from(units).ok()?.checked_mul(unit_bits));
-    offset.filter(|offset| offset / 8 < ctx.config.proto_max_bulk_len as u64).ok_or(BAD_OFFSET)
+    offset.filter(|offset| offset / 8 < ctx.max_string_len() as u64).ok_or(BAD_OFFSET)
 }

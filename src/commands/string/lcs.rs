@@ -51,7 +51,7 @@ fn lcs(ctx: &mut Context, mut args: Args) -> Result {
     let (left, right) = (left.unwrap_or_default(), right.unwrap_or_default());
     let options = Options::parse(args)?;
     let cells = (left.len() as u64 + 1) * (right.len() as u64 + 1);
-    if cells * REDIS_CELL_BYTES > ctx.config.proto_max_bulk_len as u64 {
+    if cells * REDIS_CELL_BYTES > ctx.max_string_len() as u64 {
         return Err(Error::new(
             "ERR Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len",
         ));

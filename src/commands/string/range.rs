@@ -56,19 +56,20 @@ fn end_within(offset: usize, bytes: &[u8], limit: usize) -> Result<usize> {
 fn setrange(ctx: &mut Context, mut args: Args) -> Result {
     let (key, offset, bytes) = (args.word()?, args.int()?, args.word()?);
     let offset = usize::try_from(offset).map_err(|_| Error::new("ERR offset is out of range"))?;
+    let limit = ctx.max_string_len();
     let mut string = ctx.db.write_string(key, "setrange")?;
     if !bytes.is_empty() {
-        string.grow(end_within(offset, bytes, ctx.config.proto_max_bulk_len)?).write(offset, bytes);
+        string.grow(end_within(offset, bytes, limit)?).write(offset, bytes);
     }
     ctx.reply.count(string.view().unwrap_or_default().len());
     Ok(())
 }
 
 fn append(ctx: &mut Context, mut args: Args) -> Result {
-    let (key, bytes) = (args.word()?, args.word()?);
+    let (key, bytes, limit) = (args.word()?, args.word()?, ctx.max_string_len());
     let mut slot = ctx.db.slot(key);
     let old_len = slot.string()?.map(|string| string.len());
-    let len = end_within(old_len.unwrap_or(0), bytes, ctx.config.proto_max_bulk_len)?;
+    let len = end_within(old_len.unwrap_or(0), bytes, limit)?;
     match old_len {
         Some(old_len) => slot.write_string("append")?.grow(len).write(old_len, bytes),
         None => slot.set_string(bytes, Expiry::Never, "append"),

@@ -96,8 +96,11 @@ impl Engine {
     /// The most input that a client may have waiting to run.
     #[inline]
     pub fn input_limit(&self, id: ClientId) -> usize {
-        match self.clients[id].login.standing {
+        let client = &self.clients[id];
+        match client.login.standing {
             Standing::Stranger => STRANGER_INPUT_BYTES,
+            // It would only send the same again.
+            _ if client.state.contains(State::PRIMARY) => usize::MAX,
             _ => self.config.client_query_buffer_limit,
         }
     }

@@ -10,6 +10,7 @@ use crate::commands::{Error, Flags, Result};
 use crate::engine::maxmemory::OUT_OF_MEMORY;
 use crate::engine::registry::Row;
 use crate::engine::{Caller, ClientId, Engine};
+use crate::types::string::MAX_LEN;
 
 /// Commands of up to this many words need no allocation.
 const INLINE_WORDS: usize = 16;
@@ -23,7 +24,13 @@ fn with_words<T>(stack: &Stack, work: impl FnOnce(&[&[u8]]) -> T) -> Result<T> {
     let mut numbers = SmallVec::<[(usize, usize); INLINE_WORDS / 2]>::new();
     for at in 1..=stack.top() {
         words.push(match stack.get(at) {
-            Value::String(word) => word,
+            Value::String(word) if word.len() <= MAX_LEN => word,
+            // No client could send it, and no snapshot could hold it.
+            Value::String(_) => {
+                return Err(Error::new(
+                    "ERR Lua redis lib command arguments must not exceed 512 MB",
+                ));
+            }
             Value::Number(number) => {
                 // Adding zero turns -0, which no command takes for an integer, into 0.
                 digits.extend_from_slice(DoubleText::default().format(number + 0.0));
@@ -102,7 +109,8 @@ impl Engine {
         }
         self.scripts.run.has_written |= row.is(Flags::WRITE);
         let is_muted = self.scripts.run.is_unlogged && self.mute_effects(client, row, words);
-        self.call(client, row, words, Caller::Script);
+        let caller = if self.scripts.run.is_replayed { Caller::Replay } else { Caller::Script };
+        self.call(client, row, words, caller);
         if is_muted {
             self.effects.wanted = true;
         }

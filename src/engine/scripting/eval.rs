@@ -40,7 +40,8 @@ fn request(id: ClientId, mut args: Args<'_>, read_only: bool) -> Result<Request<
 fn eval<const READ_ONLY: bool>(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
     let source = args.word()?;
     let request = request(id, args, READ_ONLY)?;
-    let script = engine.scripts.cache.with_source(source, engine.config.lua_memory_limit)?;
+    let limit_bytes = engine.lua_limit_bytes(engine.is_replaying(id));
+    let script = engine.scripts.cache.with_source(source, limit_bytes)?;
     engine.run_routine(&script.routine, &request)
 }
 
@@ -55,7 +56,8 @@ fn evalsha<const READ_ONLY: bool>(engine: &mut Engine, id: ClientId, mut args: A
 }
 
 fn load(engine: &mut Engine, id: ClientId, mut args: Args) -> Result {
-    let script = engine.scripts.cache.load(args.word()?, engine.config.lua_memory_limit)?;
+    let limit_bytes = engine.lua_limit_bytes(engine.is_replaying(id));
+    let script = engine.scripts.cache.load(args.word()?, limit_bytes)?;
     engine.reply(id).bulk(&script.routine.name);
     Ok(())
 }

@@ -196,8 +196,14 @@ impl Engine {
 
     /// Whether the client is the log or a primary.
     #[inline]
-    pub(super) fn is_replaying(&self, id: ClientId) -> bool {
+    pub(in crate::engine) fn is_replaying(&self, id: ClientId) -> bool {
         self.clients[id].number == 0 || self.clients[id].state.contains(State::PRIMARY)
+    }
+
+    /// Replayed code has run once already, perhaps under a higher limit.
+    #[inline]
+    pub(super) fn lua_limit_bytes(&self, is_replayed: bool) -> usize {
+        if is_replayed { usize::MAX } else { self.config.lua_memory_limit }
     }
 
     #[cold]
@@ -247,7 +253,7 @@ impl Engine {
         (run.time, run.stop, run.place, run.json) = (None, None, None, json::Settings::default());
         run.due_ticks =
             self.ticks.saturating_add(allowed_ms.saturating_mul(self.clock.ticks_per_ms()));
-        lua.set_limit(self.config.lua_memory_limit);
+        lua.set_limit(self.lua_limit_bytes(is_replayed));
         let bytes_before = lua.used_bytes();
         let result = lua.with_stack(|stack| work(self, stack));
         let run = &mut self.scripts.run;
@@ -345,7 +351,7 @@ impl Engine {
         script_client: ClientId,
     ) -> Option<(Vec<u8>, bool)> {
         let has_booleans = self.reply(script_client).is_resp3();
-        let limit_bytes = self.config.lua_memory_limit;
+        let limit_bytes = self.lua_limit_bytes(self.scripts.run.is_replayed);
         match replies::write(stack, result, self.reply(id), has_booleans, limit_bytes) {
             Written::Reply => None,
             Written::Error(text, is_counted) => Some((text, is_counted)),

@@ -11,6 +11,7 @@ use crate::engine::{LinkProgress, Position};
 use crate::keyspace::Keyspace;
 use crate::persistence::load::{Extras, blank_keyspace, read_rdb};
 use crate::protocol::{Limits, Parsed, Parser, Words};
+use crate::types::string::MAX_LEN;
 
 const MARK_BYTES: usize = 40;
 
@@ -56,8 +57,7 @@ fn damaged() -> io::Error {
 
 /// Runs what comes before `mark`. Nothing follows that until we answer.
 fn run_commands(line: &mut Line, keyspace: &mut Keyspace, mark: &[u8]) -> io::Result<()> {
-    let limits =
-        Limits { max_words: 1 << 16, max_word_bytes: line.engine().config.proto_max_bulk_len };
+    let limits = Limits { max_words: 1 << 16, max_word_bytes: MAX_LEN };
     let (mut input, mut parser) = (Vec::new(), Parser::default());
     while input != mark {
         let before = input.len();

@@ -79,3 +79,36 @@ fn a_long_consumer_name_is_not_repeated_for_each_entry() {
     assert_eq!(c.ok("XPENDING s g 4 4 1")[0][3].int(), 5);
     assert_survives_kill(&mut server);
 }
+
+#[test]
+fn lower_limits_do_not_stop_a_replay() {
+    let mut server = Server::with(LOGGING);
+    let mut c = server.client();
+    let library = "#!lua name=big\nlocal text = 'x' for i = 1, 21 do text = text .. text end \
+                   redis.register_function('len', function() return #text end)";
+    c.ok(cmd!["FUNCTION", "LOAD", library]);
+    for write in ["SETBIT b 80000000 1", "BITFIELD f SET u8 #9000000 7", "SETRANGE r 3000000 x"] {
+        c.ok(write);
+    }
+    c.ok("APPEND r y");
+    c.ok(cmd!["SET", "long", vec![b'v'; 2 << 20]]);
+    server.kill();
+    // Redis 6 could log a script in place of its effects.
+    let script = format!("redis.call('setbit', 's', 8e7, 1) return '{}'", "x".repeat(2 << 20));
+    let mut log = fs::read(last_log_file(&server)).unwrap();
+    cmd!["EVAL", script, 0].encode(&mut log);
+    fs::write(last_log_file(&server), log).unwrap();
+
+    let strict = format!("{LOGGING} --proto-max-bulk-len 1mb --lua-memory-limit 1mb");
+    for _from in ["commands", "a base"] {
+        server.restart_with(&strict).unwrap();
+        let mut c = server.client();
+        let lens = c.pipeline(["b", "f", "r", "long", "s"].map(|key| cmd!["STRLEN", key]));
+        let lens: Vec<_> = lens.iter().map(|len| len.int()).collect();
+        assert_eq!(lens, [10_000_001, 9_000_001, 3_000_002, 2 << 20, 10_000_001]);
+        assert!(c.run("SETBIT b 80000000 0").is_error());
+        c.ok("CONFIG SET lua-memory-limit 1gb");
+        c.check("FCALL len 0", "2097152");
+        c.run_and_settle("BGREWRITEAOF");
+    }
+}

@@ -294,3 +294,17 @@ fn replicas_follow_a_primary_that_goes_back_to_an_old_log() {
     assert_same(&replica, &primary);
     replica.client().check("GET n", "'1'");
 }
+
+#[test]
+fn a_replica_with_lower_limits_takes_what_its_primary_took() {
+    let primary = Server::start();
+    let mut c = primary.client();
+    c.ok("SETBIT before 80000000 1");
+    let replica = replica_of(&primary, "--proto-max-bulk-len 1mb --client-query-buffer-limit 1mb");
+    c.pipeline(["SETBIT after 80000000 1", "SETRANGE r 3000000 x", "APPEND r y"]);
+    let part = vec![b'v'; 900_000];
+    let push = || cmd!["RPUSH", "list", &part, &part, &part];
+    c.pipeline([cmd!["MULTI"], push(), push(), cmd!["EXEC"]]);
+    assert_same(&replica, &primary);
+    assert_eq!(primary.syncs(), [1, 0]);
+}
