@@ -5,6 +5,7 @@ pub mod geo;
 pub mod hash;
 pub mod hll;
 pub mod index;
+pub mod limits;
 pub mod list;
 pub mod packed;
 mod rebuild;

@@ -7,6 +7,7 @@ use crate::commands::table::{GROW, READ};
 use crate::commands::{Args, Command, Context, Effects, Error, KeyUse, Keys, Result, zset};
 use crate::protocol::Reply;
 use crate::types::geo::{self, Hit, Shape};
+use crate::types::limits;
 use crate::types::zset::{Entry, SortedSet};
 
 /// The syntax of a search: what comes first, the options that all share, and what comes last.
@@ -114,7 +115,7 @@ fn search<'a>(ctx: &mut Context, mut args: Args<'a>, form: Form<'a>) -> Result {
             if ctx.log.wanted && (!entries.is_empty() || ctx.db.peek(destination).is_some()) {
                 record_result(ctx.log, destination, &entries);
             }
-            let result = SortedSet::from_entries(entries, zset::limits(ctx.config));
+            let result = SortedSet::from_entries(entries, limits::zset(ctx.config));
             let is_search = matches!(form, Form::Search { .. });
             zset::store(
                 ctx,

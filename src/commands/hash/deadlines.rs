@@ -8,7 +8,6 @@ use super::deadline_args::{
     Extended, Extending, Words, conditional_fields, deadline_ms, only_fields,
 };
 use super::fields::write_values;
-use super::limits;
 use crate::commands::common::TimeUnit::{self, Millis, Seconds, UnixMillis, UnixSeconds};
 use crate::commands::elements::write_or_null;
 use crate::commands::table::{GROW_FAST, Handler, READ_FAST, WRITE_FAST};
@@ -16,6 +15,7 @@ use crate::commands::{Args, Command, Context, Effects, Flags, KeyUse, Result};
 use crate::keyspace::{Guard, ValueRef};
 use crate::protocol::Reply;
 use crate::types::hash::{Hash, NewDeadline};
+use crate::types::limits;
 use crate::types::packed::Item;
 
 const fn row(
@@ -275,7 +275,7 @@ fn hgetex(ctx: &mut Context, mut args: Args) -> Result {
 fn hsetex(ctx: &mut Context, mut args: Args) -> Result {
     let key = args.word()?;
     let options = Extended::parse(args, Extending::Set, ctx)?;
-    let (pairs, limits) = (options.fields.as_chunks().0, limits(ctx.config));
+    let (pairs, limits) = (options.fields.as_chunks().0, limits::hash(ctx.config));
     let is_past = options.deadline_ms.is_some_and(|ms| ctx.db.is_past(ms));
     let mut hash = ctx.db.write_or_create::<Hash>(key, "hset")?;
     let exists = |[field, _]: &[&[u8]; 2]| hash.get(Item::new(field)).is_some();

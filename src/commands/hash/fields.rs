@@ -1,13 +1,14 @@
 //! Writing, reading and removing named fields.
 
 use super::deadlines::record_set;
-use super::{limits, prefetch};
+use super::prefetch;
 use crate::commands::elements::{write_bounded, write_or_null};
 use crate::commands::table::{GROW_FAST, Handler, READ_FAST, WRITE_FAST};
 use crate::commands::{Args, Command, Context, Error, KeyUse, Result};
 use crate::keyspace::Keyspace;
 use crate::protocol::Reply;
 use crate::types::hash::{Hash, NewDeadline};
+use crate::types::limits;
 use crate::types::packed::Item;
 use crate::types::string::float::LongDouble;
 
@@ -55,7 +56,7 @@ pub const COMMANDS: &[Command] = &[
 fn set_pairs(ctx: &mut Context, mut args: Args, command: &str) -> Result<usize> {
     let key = args.word()?;
     let (pairs, []) = args.rest().as_chunks() else { return Err(Error::arity(command)) };
-    let limits = limits(ctx.config);
+    let limits = limits::hash(ctx.config);
     let mut guard = ctx.db.write_or_create::<Hash>(key, "hset")?;
     guard.changed_items(pairs.len());
     let hash = &mut *guard;
@@ -79,7 +80,7 @@ fn hsetnx(ctx: &mut Context, mut args: Args) -> Result {
     let mut hash = ctx.db.write_or_create::<Hash>(key, "hset")?;
     let is_new = hash.get(field).is_none();
     if is_new {
-        hash.set(field, value, NewDeadline::Clear, limits(ctx.config));
+        hash.set(field, value, NewDeadline::Clear, limits::hash(ctx.config));
     }
     ctx.reply.flag(is_new);
     Ok(())
@@ -92,7 +93,7 @@ fn hincrby(ctx: &mut Context, mut args: Args) -> Result {
         return Err(Error::new("ERR hash value is not an integer"));
     };
     let sum = old.checked_add(increment).ok_or(Error::OVERFLOW)?;
-    hash.set(field, Item::Int(sum), NewDeadline::Keep, limits(ctx.config));
+    hash.set(field, Item::Int(sum), NewDeadline::Keep, limits::hash(ctx.config));
     ctx.reply.int(sum);
     Ok(())
 }
@@ -108,7 +109,7 @@ fn hincrbyfloat(ctx: &mut Context, mut args: Args) -> Result {
     let old = old.map_or(Some(LongDouble::ZERO), |old| old.with_bytes(LongDouble::parse));
     let old = old.ok_or(Error::new("ERR hash value is not a float"))?;
     let sum = old.checked_add(increment).ok_or(Error::NAN_OR_INFINITY)?.to_text();
-    hash.set(Item::new(field), Item::new(&sum), NewDeadline::Keep, limits(ctx.config));
+    hash.set(Item::new(field), Item::new(&sum), NewDeadline::Keep, limits::hash(ctx.config));
     // The sum is logged, as another machine may round differently.
     record_set(ctx.log, key, &hash, &[[field, &sum]]);
     ctx.reply.bulk(&*sum);

@@ -6,20 +6,10 @@ mod fields;
 mod listing;
 
 use super::Command;
-use crate::config::Config;
 use crate::keyspace::ValueRef;
-use crate::types::CompactLimits;
 use crate::types::packed::Item;
 
 pub const COMMANDS: &[&[Command]] = &[fields::COMMANDS, listing::COMMANDS, deadlines::COMMANDS];
-
-#[inline]
-fn limits(config: &Config) -> CompactLimits {
-    CompactLimits {
-        entries: config.hash_max_listpack_entries,
-        value_bytes: config.hash_max_listpack_value,
-    }
-}
 
 /// For a command whose first field, if it has any, follows the key.
 fn prefetch(value: ValueRef, words: &[&[u8]]) {

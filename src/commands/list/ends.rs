@@ -1,12 +1,13 @@
 //! Pushing and popping, with and without waiting.
 
-use super::{ENDS, limit, pop_event, prefetch_back, prefetch_front, push_event, reply_elements};
+use super::{ENDS, pop_event, prefetch_back, prefetch_front, push_event, reply_elements};
 use crate::commands::common::{MultiPop, timeout_seconds};
 use crate::commands::elements::write_item;
 use crate::commands::table::{GROW_FAST, WRITE, WRITE_FAST};
 use crate::commands::{Args, Command, Context, Error, Flags, KeyUse, Keys, Result};
 use crate::keyspace::{Guard, Type};
 use crate::protocol::Reply;
+use crate::types::limits;
 use crate::types::list::End::{self, Back, Front};
 use crate::types::list::{List, ListLimit};
 use crate::types::packed::Item;
@@ -69,14 +70,14 @@ fn push_all(guard: &mut Guard<List>, end: End, elements: Args, limit: ListLimit)
 
 #[inline(always)]
 fn push(ctx: &mut Context, mut args: Args, end: End) -> Result {
-    let limit = limit(ctx);
+    let limit = limits::list(ctx.config);
     let mut list = ctx.db.write_or_create::<List>(args.word()?, push_event(end))?;
     ctx.reply.count(push_all(&mut list, end, args, limit));
     Ok(())
 }
 
 fn push_if_exists(ctx: &mut Context, mut args: Args, end: End) -> Result {
-    let limit = limit(ctx);
+    let limit = limits::list(ctx.config);
     let list = ctx.db.write::<List>(args.word()?, push_event(end))?;
     ctx.reply.count(list.map_or(0, |mut list| push_all(&mut list, end, args, limit)));
     Ok(())
@@ -105,7 +106,7 @@ fn pop_many(
 
 #[inline(always)]
 fn pop(ctx: &mut Context, mut args: Args, end: End) -> Result {
-    let (key, limit) = (args.word()?, limit(ctx));
+    let (key, limit) = (args.word()?, limits::list(ctx.config));
     let count = match args.len() {
         0 => None,
         1 => Some(args.count()?),
@@ -124,7 +125,7 @@ fn pop(ctx: &mut Context, mut args: Args, end: End) -> Result {
 /// Pops from the first of `keys` that exists, and says whether one did. With a `count` the
 /// elements come as an array.
 fn pop_first(ctx: &mut Context, keys: &[&[u8]], end: End, count: Option<usize>) -> Result<bool> {
-    let (limit, command) = (limit(ctx), end.pick(b"LPOP", b"RPOP"));
+    let (limit, command) = (limits::list(ctx.config), end.pick(b"LPOP", b"RPOP"));
     for &key in keys {
         let Some(mut list) = ctx.db.write::<List>(key, pop_event(end))? else { continue };
         ctx.reply.array(2);

@@ -1,10 +1,11 @@
 //! Reading and changing a list by position or by value.
 
-use super::{limit, prefetch_front, reply_elements};
+use super::{prefetch_front, reply_elements};
 use crate::commands::common::rank_range;
 use crate::commands::elements::write_or_null;
 use crate::commands::table::{GROW, READ, READ_FAST, WRITE};
 use crate::commands::{Args, Command, Context, Error, KeyUse, Result};
+use crate::types::limits;
 use crate::types::list::{End, List};
 use crate::types::packed::Item;
 
@@ -120,7 +121,7 @@ fn lpos(ctx: &mut Context, mut args: Args) -> Result {
 }
 
 fn lset(ctx: &mut Context, mut args: Args) -> Result {
-    let limit = limit(ctx);
+    let limit = limits::list(ctx.config);
     let mut list = ctx.db.write::<List>(args.word()?, "lset")?.ok_or(Error::NO_SUCH_KEY)?;
     let at = position(&list, args.int()?).ok_or(Error::new("ERR index out of range"))?;
     list.set(at, Item::new(args.word()?), limit);
@@ -130,7 +131,8 @@ fn lset(ctx: &mut Context, mut args: Args) -> Result {
 
 fn linsert(ctx: &mut Context, mut args: Args) -> Result {
     let (key, past_pivot) = (args.word()?, args.one_of(&[("BEFORE", 0), ("AFTER", 1)])?);
-    let (pivot, element, limit) = (Item::new(args.word()?), Item::new(args.word()?), limit(ctx));
+    let (pivot, element, limit) =
+        (Item::new(args.word()?), Item::new(args.word()?), limits::list(ctx.config));
     let Some(mut list) = ctx.db.write::<List>(key, "linsert")? else {
         ctx.reply.count(0);
         return Ok(());
@@ -147,7 +149,7 @@ fn linsert(ctx: &mut Context, mut args: Args) -> Result {
 
 fn lrem(ctx: &mut Context, mut args: Args) -> Result {
     let (key, (from, most)) = (args.word()?, directed_count(&mut args)?);
-    let (needle, limit) = (Item::new(args.word()?), limit(ctx));
+    let (needle, limit) = (Item::new(args.word()?), limits::list(ctx.config));
     let mut removed = 0;
     if let Some(mut list) = ctx.db.write::<List>(key, "lrem")? {
         removed = list.remove(needle, from, zero_is_unlimited(most), limit);
@@ -159,7 +161,8 @@ fn lrem(ctx: &mut Context, mut args: Args) -> Result {
 
 /// As in Redis, a trim that removes nothing is still announced.
 fn ltrim(ctx: &mut Context, mut args: Args) -> Result {
-    let (key, start, stop, limit) = (args.word()?, args.int()?, args.int()?, limit(ctx));
+    let (key, start, stop, limit) =
+        (args.word()?, args.int()?, args.int()?, limits::list(ctx.config));
     if let Some(mut guard) = ctx.db.write::<List>(key, "ltrim")? {
         let list = &mut *guard;
         let kept = rank_range(start, stop, list.len());

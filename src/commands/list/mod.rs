@@ -4,20 +4,15 @@ mod ends;
 mod inside;
 mod moving;
 
+use super::Command;
 use super::elements::write_item;
-use super::{Command, Context};
 use crate::keyspace::ValueRef;
 use crate::protocol::Reply;
-use crate::types::list::{End, ListLimit, Walk};
+use crate::types::list::{End, Walk};
 
 pub const COMMANDS: &[&[Command]] = &[ends::COMMANDS, moving::COMMANDS, inside::COMMANDS];
 
 const ENDS: &[(&str, End)] = &[("LEFT", End::Front), ("RIGHT", End::Back)];
-
-#[inline]
-pub(super) fn limit(ctx: &Context) -> ListLimit {
-    ListLimit::from_setting(ctx.config.list_max_listpack_size.into())
-}
 
 fn push_event(end: End) -> &'static str {
     end.pick("lpush", "rpush")

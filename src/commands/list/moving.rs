@@ -2,11 +2,12 @@
 
 use smallvec::SmallVec;
 
-use super::{ENDS, limit, pop_event, push_event};
+use super::{ENDS, pop_event, push_event};
 use crate::commands::common::timeout_seconds;
 use crate::commands::table::GROW;
 use crate::commands::{Args, Command, Context, Flags, KeyUse, Keys, Result};
 use crate::keyspace::Type;
+use crate::types::limits;
 use crate::types::list::{End, List};
 use crate::types::packed::Item;
 
@@ -64,7 +65,7 @@ impl<'a> Move<'a> {
 
     /// Says whether there was a source. The push is announced before the pop, as in Redis.
     fn attempt(&self, ctx: &mut Context) -> Result<bool> {
-        let (&Move { source, destination, from, to }, limit) = (self, limit(ctx));
+        let (&Move { source, destination, from, to }, limit) = (self, limits::list(ctx.config));
         let Some(mut list) = ctx.db.write::<List>(source, pop_event(from))? else {
             return Ok(false);
         };

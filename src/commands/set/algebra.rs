@@ -3,11 +3,12 @@
 use ahash::AHashSet;
 use smallvec::SmallVec;
 
-use super::{limits, prefetch, write_set};
+use super::{prefetch, write_set};
 use crate::commands::elements::write_item;
 use crate::commands::table::{GROW, Handler, READ};
 use crate::commands::{Args, Command, Context, Error, KeyUse, Keys, Result};
 use crate::keyspace::{Expiry, Keyspace};
+use crate::types::limits;
 use crate::types::packed::Item;
 use crate::types::set::{self, Set, SetLimits};
 
@@ -121,7 +122,7 @@ fn store(
     build: impl FnOnce(&Keyspace, Args, SetLimits) -> Result<Set>,
 ) -> Result {
     let destination = args.word()?;
-    let set = build(ctx.db, args, limits(ctx.config))?;
+    let set = build(ctx.db, args, limits::set(ctx.config))?;
     ctx.reply.count(set.len());
     ctx.db.slot(destination).set(set, Expiry::Never, event);
     Ok(())

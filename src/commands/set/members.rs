@@ -1,6 +1,6 @@
 //! Adding, finding, listing and removing the members of one set.
 
-use super::{limits, prefetch, write_set};
+use super::{prefetch, write_set};
 use crate::commands::common::{Scan, Scanned};
 use crate::commands::elements::{
     sample_count, write_item, write_or_null, write_page, write_sample,
@@ -8,6 +8,7 @@ use crate::commands::elements::{
 use crate::commands::table::{GROW_FAST, Handler, READ, READ_FAST, WRITE_FAST};
 use crate::commands::{Args, Command, Context, Flags, KeyUse, Keys, Result};
 use crate::types::hash::Population;
+use crate::types::limits;
 use crate::types::packed::Item;
 use crate::types::set::Set;
 
@@ -52,7 +53,7 @@ pub const COMMANDS: &[Command] = &[
 /// Returns how many of `members` are new.
 #[inline(always)]
 fn add(ctx: &mut Context, key: &[u8], members: &[&[u8]]) -> Result<usize> {
-    let limits = limits(ctx.config);
+    let limits = limits::set(ctx.config);
     let mut guard = ctx.db.write_or_create::<Set>(key, "sadd")?;
     let added = guard.insert_all(members.iter().map(|member| Item::new(member)), limits);
     guard.changed_items(added);

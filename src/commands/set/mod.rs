@@ -5,23 +5,11 @@ mod members;
 
 use super::Command;
 use super::elements::write_item;
-use crate::config::Config;
 use crate::keyspace::ValueRef;
 use crate::protocol::Reply;
-use crate::types::CompactLimits;
 use crate::types::packed::Item;
-use crate::types::set::SetLimits;
 
 pub const COMMANDS: &[&[Command]] = &[members::COMMANDS, algebra::COMMANDS];
-
-#[inline]
-fn limits(config: &Config) -> SetLimits {
-    let packed = CompactLimits {
-        entries: config.set_max_listpack_entries,
-        value_bytes: config.set_max_listpack_value,
-    };
-    SetLimits { integers: config.set_max_intset_entries, packed }
-}
 
 /// For a command whose first member, if it has any, follows the key.
 fn prefetch(value: ValueRef, words: &[&[u8]]) {

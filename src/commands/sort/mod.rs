@@ -9,8 +9,9 @@ use self::order::Selection;
 use self::pattern::{Found, Pattern};
 use super::common::MAX_REPLY_BYTES;
 use super::table::{GROW, READ};
-use super::{Args, Command, Context, Effects, Error, Flags, KeyUse, Keys, Keyword, Result, list};
+use super::{Args, Command, Context, Effects, Error, Flags, KeyUse, Keys, Keyword, Result};
 use crate::keyspace::{Expiry, Keyspace, ValueRef};
+use crate::types::limits;
 use crate::types::list::{End, List};
 use crate::types::packed::Item;
 
@@ -183,7 +184,7 @@ fn in_own_order<'d>(value: ValueRef<'d>, selection: &Selection) -> Vec<Item<'d>>
 
 fn sort(ctx: &mut Context, args: Args, may_store: bool) -> Result {
     let options = Options::parse(args, may_store, ctx.reads_any_key)?;
-    let limit = list::limit(ctx);
+    let limit = limits::list(ctx.config);
     let elements = options.elements(ctx.db, options.destination.is_some() || !ctx.may_block)?;
     let columns = options.columns(ctx.db, &elements)?;
     let cells = (0..elements.len()).flat_map(|row| columns.iter().map(move |column| column[row]));

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 
 use crate::base::number::parse_f64;
 use crate::commands::elements::write_item;
+use crate::commands::string::reply_string;
 use crate::keyspace::{Keyspace, ValueRef};
 use crate::protocol::Reply;
 use crate::types::packed::Item;
@@ -172,14 +173,7 @@ impl<'a> Found<'a> {
         match self {
             Found::Nothing => reply.null(),
             Found::Item(item) => write_item(reply, item),
-            Found::Scattered(string @ StrRef::Chunked(chunked))
-                if reply.takes_loans && !string.is_empty() =>
-            {
-                reply.bulk_lent(chunked.reader(0..string.len()));
-            }
-            Found::Scattered(string) => {
-                reply.bulk_with(string.len(), |out| string.append_to(0..string.len(), out));
-            }
+            Found::Scattered(string) => reply_string(reply, Some(string)),
         }
     }
 }

@@ -8,6 +8,7 @@ mod options;
 mod range;
 mod set;
 
+pub use get::reply_string;
 pub use range::{is_reversed, window};
 
 use super::Command;

@@ -2,11 +2,12 @@
 
 use smallvec::SmallVec;
 
-use super::{limits, reply_entries, store};
+use super::{reply_entries, store};
 use crate::base::number::parse_f64;
 use crate::commands::table::{GROW, READ};
 use crate::commands::{Args, Command, Context, Error, KeyUse, Keys, Result};
 use crate::keyspace::{Keyspace, ValueRef};
+use crate::types::limits;
 use crate::types::zset::algebra::{self, Aggregate, Combined, Input, Source};
 use crate::types::zset::{SortedSet, compare};
 
@@ -110,7 +111,12 @@ fn list(ctx: &mut Context, args: Args, operation: Operation) -> Result {
 fn keep(ctx: &mut Context, mut args: Args, operation: Operation, event: &'static str) -> Result {
     let destination = args.word()?;
     let (combined, _) = combine(ctx.db, args, operation, true)?;
-    store(ctx, destination, SortedSet::from_entries(combined.entries(), limits(ctx.config)), event);
+    store(
+        ctx,
+        destination,
+        SortedSet::from_entries(combined.entries(), limits::zset(ctx.config)),
+        event,
+    );
     Ok(())
 }
 

@@ -2,13 +2,12 @@
 
 use smallvec::SmallVec;
 
-use super::{
-    LOOKAHEAD, add_entries, limits, prefetch_flat, prefetch_last_entry, prefetch_last_member,
-};
+use super::{LOOKAHEAD, add_entries, prefetch_flat, prefetch_last_entry, prefetch_last_member};
 use crate::commands::args::float;
 use crate::commands::table::{GROW_FAST, READ_FAST, WRITE_FAST};
 use crate::commands::{Args, Command, Context, Error, KeyUse, Result};
 use crate::protocol::Reply;
+use crate::types::limits;
 use crate::types::zset::{AddRule, Entry, Outcome, SortedSet};
 
 #[rustfmt::skip]
@@ -84,7 +83,7 @@ fn add(ctx: &mut Context, mut args: Args, increment: bool) -> Result {
 
 fn add_to_score(ctx: &mut Context, key: &[u8], (member, amount): Entry, rule: AddRule) -> Result {
     let mut set = ctx.db.write_or_create::<SortedSet>(key, "zincr")?;
-    let outcome = set.add(member, amount, rule, limits(ctx.config));
+    let outcome = set.add(member, amount, rule, limits::zset(ctx.config));
     set.changed(matches!(outcome, Outcome::Added(_) | Outcome::Changed(_)));
     match outcome {
         Outcome::Added(score) | Outcome::Changed(score) | Outcome::Unchanged(score) => {

@@ -7,10 +7,9 @@ mod range;
 mod sample;
 
 use super::{Command, Context, Result};
-use crate::config::Config;
 use crate::keyspace::{Expiry, ValueRef};
 use crate::protocol::Reply;
-use crate::types::CompactLimits;
+use crate::types::limits;
 use crate::types::zset::{AddRule, Entry, Outcome, SortedSet};
 
 pub const COMMANDS: &[&[Command]] =
@@ -18,14 +17,6 @@ pub const COMMANDS: &[&[Command]] =
 
 /// How far ahead of the member in hand a command with many members prefetches.
 const LOOKAHEAD: usize = 4;
-
-#[inline]
-pub fn limits(config: &Config) -> CompactLimits {
-    CompactLimits {
-        entries: config.zset_max_listpack_entries,
-        value_bytes: config.zset_max_listpack_value,
-    }
-}
 
 /// The write and the reply of ZADD without INCR.
 pub fn add_entries<'a>(
@@ -35,7 +26,7 @@ pub fn add_entries<'a>(
     rule: AddRule,
     count_changed: bool,
 ) -> Result {
-    let limits = limits(ctx.config);
+    let limits = limits::zset(ctx.config);
     let mut guard = ctx.db.write_or_create::<SortedSet>(key, "zadd")?;
     let set = &mut *guard;
     set.expect(entries.len(), limits);

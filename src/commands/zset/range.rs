@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use super::{limits, prefetch_flat, reply_entries, store};
+use super::{prefetch_flat, reply_entries, store};
 use crate::base::number::parse_f64_lenient;
 use crate::commands::args::int;
 use crate::commands::common::rank_range;
 use crate::commands::table::{GROW, READ, READ_FAST, WRITE};
 use crate::commands::{Args, Command, Context, Error, KeyUse, Keys, Result};
+use crate::types::limits;
 use crate::types::zset::SortedSet;
 
 #[rustfmt::skip]
@@ -203,7 +204,7 @@ fn zrangestore(ctx: &mut Context, mut args: Args) -> Result {
     let query = Query::parse(args, None, true)?;
     let entries =
         ctx.db.read::<SortedSet>(source)?.map(|set| set.range(query.ranks(set)).collect());
-    let set = SortedSet::from_entries(entries.unwrap_or_default(), limits(ctx.config));
+    let set = SortedSet::from_entries(entries.unwrap_or_default(), limits::zset(ctx.config));
     store(ctx, destination, set, "zrangestore");
     Ok(())
 }

@@ -10,13 +10,13 @@ use super::{bloom, listpack, stream, ziplist};
 use crate::base::number::parse_f64_lenient;
 use crate::config::Config;
 use crate::keyspace::Value;
-use crate::types::CompactLimits;
 use crate::types::hash::{Hash, Record};
 use crate::types::list::{End, List, ListLimit};
 use crate::types::packed::{Item, are_distinct};
 use crate::types::set::{Set, SetLimits};
 use crate::types::string::Str;
 use crate::types::zset::SortedSet;
+use crate::types::{CompactLimits, limits};
 
 /// A string up to this length is read whole.
 const SHORT_BYTES: usize = 16 << 10;
@@ -53,16 +53,12 @@ pub struct Decoder {
 
 impl Decoder {
     pub fn new(dialect: Dialect, config: &Config) -> Decoder {
-        let limits = |entries, value_bytes| CompactLimits { entries, value_bytes };
         Decoder {
             dialect,
-            hash_limits: limits(config.hash_max_listpack_entries, config.hash_max_listpack_value),
-            set_limits: SetLimits {
-                integers: config.set_max_intset_entries,
-                packed: limits(config.set_max_listpack_entries, config.set_max_listpack_value),
-            },
-            zset_limits: limits(config.zset_max_listpack_entries, config.zset_max_listpack_value),
-            list_limit: ListLimit::from_setting(config.list_max_listpack_size.into()),
+            hash_limits: limits::hash(config),
+            set_limits: limits::set(config),
+            zset_limits: limits::zset(config),
+            list_limit: limits::list(config),
             short: Vec::new(),
             elements: Elements::default(),
         }
