@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{ESCAPES, Settings, expect_one_argument};
+use super::{ESCAPES, MAX_DEPTH, Settings, expect_one_argument};
 use crate::base::number::parse_f64_lenient;
 use crate::engine::Engine;
 use crate::engine::scripting::lua::{Outcome, Raise, Stack, Value};
@@ -76,7 +76,7 @@ impl<'a> Decoder<'a> {
     }
 
     fn table(&mut self, stack: &mut Stack, is_array: bool, depth: i32) -> Outcome<()> {
-        if depth > self.settings.decode_depth || !stack.reserve(3) {
+        if depth > self.settings.decode_depth.min(MAX_DEPTH) || !stack.reserve(3) {
             let text =
                 format!("Found too many nested data structures ({depth}) at character {}", self.at);
             return Err(Raise::message(text));

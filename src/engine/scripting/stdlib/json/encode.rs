@@ -1,6 +1,6 @@
 //! `cjson.encode`
 
-use super::{ARRAY_MARK, Invalid, Settings, expect_one_argument};
+use super::{ARRAY_MARK, Invalid, MAX_DEPTH, Settings, expect_one_argument};
 use crate::engine::Engine;
 use crate::engine::scripting::lua::{At, Outcome, Raise, Stack, Value, number_text};
 use crate::engine::scripting::sandbox;
@@ -66,7 +66,7 @@ impl Encoder {
     }
 
     fn table(&mut self, stack: &mut Stack, table: At, depth: i32) -> Outcome<()> {
-        if depth > self.settings.encode_depth || !stack.reserve(6) {
+        if depth > self.settings.encode_depth.min(MAX_DEPTH) || !stack.reserve(6) {
             return Err(Raise::message(format!("Cannot serialise, excessive nesting ({depth})")));
         }
         let Some(len) = self.array_len(stack, table)? else {

@@ -28,9 +28,9 @@ pub const MEMBERS: Members = &[
 /// A table whose metatable has this field is an array, even if it is empty.
 pub const ARRAY_MARK: &str = "__is_cjson_array";
 
-/// Each level holds a slot of Lua's stack, which has 8,000 for a call. That bounds the recursion
-/// however high a script sets its own limit.
 const DEFAULT_DEPTH: i32 = 1000;
+/// No setting allows more, as each level takes some of the thread's stack.
+const MAX_DEPTH: i32 = 3000;
 
 /// Each letter that may follow a backslash, and the byte that it stands for.
 const ESCAPES: [(u8, u8); 8] = [
