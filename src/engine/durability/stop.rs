@@ -26,7 +26,14 @@ pub struct Stop {
     skips_replicas: bool,
 }
 
-/// A stop that waits for replicas. Later requests to stop join it, and change nothing.
+impl Stop {
+    /// Keeps what an `earlier` request asked for, unless this one says otherwise.
+    fn joining(self, earlier: Stop) -> Stop {
+        Stop { save: self.save.or(earlier.save), force: self.force || earlier.force, ..self }
+    }
+}
+
+/// A stop that waits for replicas. Later requests to stop join it.
 pub struct Countdown {
     stop: Stop,
     /// What each replica must confirm of the stream.
@@ -79,8 +86,18 @@ impl Engine {
     }
 
     /// Says whether the server is stopping, or will be after a load, a script or a countdown.
-    fn stop(&mut self, stop: Stop) -> bool {
-        if self.durability.loading.is_some() || self.interrupted && stop.save != Some(false) {
+    fn stop(&mut self, mut stop: Stop) -> bool {
+        // Only a request that says NOSAVE itself cuts a script short.
+        let must_wait =
+            self.durability.loading.is_some() || self.interrupted && stop.save != Some(false);
+        if let Some(earlier) = self.durability.stop_wanted {
+            stop = stop.joining(earlier);
+        }
+        if let Some(countdown) = &mut self.durability.countdown {
+            stop = stop.joining(countdown.stop);
+            countdown.stop = stop;
+        }
+        if must_wait {
             self.durability.stop_wanted = Some(stop);
             return true;
         }

@@ -1,7 +1,7 @@
 //! Stopping a primary whose replica is behind.
 
 use super::distant_replica_of;
-use crate::support::{Relay, Server, wait_until};
+use crate::support::{Relay, Server, cmd, wait_until};
 
 const NOT_STOPPED: &str = "-ERR Errors trying to SHUTDOWN. Check logs.";
 
@@ -81,4 +81,27 @@ fn a_save_that_fails_after_the_wait_calls_the_stop_off() {
     relay.open(primary.port());
     assert_eq!(stopper.read(), NOT_STOPPED);
     stopper.check("INCR a", "2");
+}
+
+#[test]
+fn a_later_stop_keeps_the_options_that_it_does_not_change() {
+    for (rules, first, second, is_saved) in [
+        ("", "SHUTDOWN SAVE", "SHUTDOWN NOW", true),
+        ("", "SHUTDOWN", "SHUTDOWN SAVE", true),
+        ("1000 1", "SHUTDOWN NOSAVE", "SHUTDOWN NOW", false),
+        ("1000 1", "SHUTDOWN SAVE", "SHUTDOWN NOSAVE", false),
+    ] {
+        let (mut primary, _replica, relay) = pair();
+        let [mut client, mut earlier, mut later] = [(); 3].map(|()| primary.client());
+        client.ok(cmd!["CONFIG", "SET", "save", rules]);
+        earlier.send(first);
+        client.wait_for_blocked(1);
+        later.send(second);
+        if !second.ends_with("NOW") {
+            client.wait_for_blocked(2);
+            relay.open(primary.port());
+        }
+        assert!(primary.wait_for_exit().success());
+        assert_eq!(primary.dir().join("dump.rdb").exists(), is_saved, "{first}, then {second}");
+    }
 }
