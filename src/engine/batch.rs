@@ -1,5 +1,7 @@
 //! Running a client's input, in batches that [`lookahead`] loads memory for.
 
+use std::ops::RangeInclusive;
+
 use smallvec::SmallVec;
 
 use super::lookahead::{self, Request};
@@ -7,11 +9,13 @@ use super::registry::Row;
 use super::{ClientId, Engine, State};
 use crate::base::short;
 use crate::protocol::{Limits, Parsed, Parser, Words};
+use crate::types::string::MAX_LEN;
 
 const BATCH: usize = 64;
 
-/// A client gives way to the others, and has its output sent, after adding this much to it.
-const TURN_OUTPUT_BYTES: usize = 1 << 20;
+/// A client gives way to the others, and has its output sent, after adding about this much to it.
+/// [`Engine::turn_bytes`] chooses.
+const TURN_BYTES: RangeInclusive<usize> = 16 << 10..=1 << 20;
 
 /// Or after running for this long.
 const TURN_MS: i64 = 2;
@@ -28,14 +32,29 @@ pub struct Progress {
 }
 
 impl Engine {
+    /// How much may be read from a client in one turn, and added to its output. Both count against
+    /// its limits before it has had a chance to read, so a turn stays well below those.
+    #[inline]
+    pub fn turn_bytes(&self, id: ClientId) -> usize {
+        let output = &self.config.client_output_buffer_limit;
+        let limits = [
+            output.normal.hard_bytes,
+            output.pubsub.hard_bytes,
+            self.crowding_limit_bytes(),
+            self.stranger_output_limit(id).unwrap_or(0),
+        ];
+        let least = limits.into_iter().filter(|&limit| limit != 0).min().unwrap_or(usize::MAX);
+        (least / 8).clamp(*TURN_BYTES.start(), *TURN_BYTES.end())
+    }
+
     /// Runs the whole requests at the start of `input`, or as many as it may in one turn.
     pub fn run_input(&mut self, id: ClientId, input: &[u8]) -> Progress {
         self.read_clock();
-        let started_ms = self.now_ms();
+        let (started_ms, turn_bytes) = (self.now_ms(), self.turn_bytes(id));
         let client = &mut self.clients[id];
         client.active_ms = started_ms;
         let room = MAX_UNSENT_BYTES.saturating_sub(client.unsent_bytes());
-        let output_end = client.reply.len_with_loans() + room.min(TURN_OUTPUT_BYTES);
+        let output_end = client.reply.len_with_loans() + room.min(turn_bytes);
         let mut consumed = 0;
         let may_run = |engine: &Engine| {
             let client = &engine.clients[id];
@@ -66,7 +85,11 @@ impl Engine {
         let strict = self.stranger_limits(id);
         let limits = strict.unwrap_or(Limits {
             max_words: i32::MAX as usize,
-            max_word_bytes: self.config.proto_max_bulk_len,
+            max_word_bytes: if self.is_replaying(id) {
+                MAX_LEN
+            } else {
+                self.config.proto_max_bulk_len
+            },
         });
         let (mut words, mut requests) = (Words::new(), SmallVec::<[Request; BATCH]>::new());
         let (mut input_end, registry) = (*consumed, self.registry);

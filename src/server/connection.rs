@@ -19,8 +19,8 @@ pub const READ_BYTES: usize = 256 * 1024;
 /// The least room for a read into a connection's own buffer.
 const OWN_READ_BYTES: usize = 16 * 1024;
 
-/// The most that is read or written for one connection in one turn.
-const TURN_BYTES: usize = 1 << 20;
+/// The most that is written to one connection in one turn.
+const TURN_SENT_BYTES: usize = 4 << 20;
 
 /// The most slices in one vectored write: 2 MB of a string's pages.
 const SLICES: usize = 260;
@@ -67,6 +67,12 @@ impl Connection {
 
     /// Reads once and runs what it can. Says whether there may be more to read or run.
     pub fn receive(&mut self, engine: &mut Engine, id: ClientId, shared: &mut Vec<u8>) -> bool {
+        // A primary would only send the same again, so it is never closed for its input. While it is
+        // held, the excess waits on its side.
+        let state = engine.clients[id].state;
+        if state.contains(State::PRIMARY | State::HELD) && self.waiting() > engine.input_limit(id) {
+            return false;
+        }
         // Input that can run goes before more is read, which slows a sender to our pace.
         let (mut more, mut was_waiting) = (true, self.waiting() > 0);
         if !self.runnable {
@@ -101,7 +107,7 @@ impl Connection {
         }
         engine.clients[id].input_bytes = (self.waiting(), self.input.capacity());
         engine.weigh_client(id);
-        if self.waiting() > engine.input_limit(id) {
+        if self.waiting() > engine.input_limit(id) && !state.contains(State::PRIMARY) {
             engine.kill_for_input(id);
         }
         more || self.runnable
@@ -110,7 +116,7 @@ impl Connection {
     /// Says whether the socket may hold more. If not, it will wake the loop when it does.
     fn read(&mut self, engine: &mut Engine, id: ClientId, buffer: &mut Vec<u8>) -> bool {
         let mut context = Context::from_waker(&self.waker);
-        let mut room = (buffer.capacity() - buffer.len()).min(TURN_BYTES);
+        let mut room = (buffer.capacity() - buffer.len()).min(engine.turn_bytes(id));
         // After a short read, the next poll costs no system call and only registers the waker.
         while room > 0 && !self.ended {
             match pin!(self.stream.read_buf(&mut buffer.limit(room))).poll(&mut context) {
@@ -145,7 +151,7 @@ impl Connection {
             client.input_bytes.1 = self.input.capacity();
         }
         let mut sent = 0;
-        while client.unsent_bytes() > 0 && sent < TURN_BYTES * 4 {
+        while client.unsent_bytes() > 0 && sent < TURN_SENT_BYTES {
             let stream = Pin::new(&mut self.stream);
             let written = if client.reply.lent_bytes() == 0 {
                 stream.poll_write(&mut context, &client.reply.as_bytes()[client.sent..])
@@ -175,7 +181,7 @@ impl Connection {
         };
         // Requests that waited for output to be read may be able to run now.
         let may_resume = client.state.contains(State::BACKED_UP) && sent > 0;
-        if may_resume || sent >= TURN_BYTES * 4 {
+        if may_resume || sent >= TURN_SENT_BYTES {
             Next::Turn
         } else if flushed && (client.state.contains(State::CLOSING) || self.ended && !self.runnable)
         {

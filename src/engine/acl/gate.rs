@@ -72,14 +72,15 @@ impl Engine {
     /// The tighter limits for a client that has yet to authenticate.
     #[inline]
     pub(in crate::engine) fn stranger_limits(&mut self, id: ClientId) -> Option<Limits> {
-        let client = &self.clients[id];
-        if client.login.standing != Standing::Stranger {
-            return None;
-        }
-        if client.unsent_bytes() > STRANGER_OUTPUT_BYTES {
+        if self.clients[id].unsent_bytes() > self.stranger_output_limit(id)? {
             self.kill(id);
         }
         Some(STRANGER_LIMITS)
+    }
+
+    #[inline]
+    pub(in crate::engine) fn stranger_output_limit(&self, id: ClientId) -> Option<usize> {
+        (self.clients[id].login.standing == Standing::Stranger).then_some(STRANGER_OUTPUT_BYTES)
     }
 
     /// Whether the client may read every key, as SORT's patterns need.
@@ -96,11 +97,8 @@ impl Engine {
     /// The most input that a client may have waiting to run.
     #[inline]
     pub fn input_limit(&self, id: ClientId) -> usize {
-        let client = &self.clients[id];
-        match client.login.standing {
+        match self.clients[id].login.standing {
             Standing::Stranger => STRANGER_INPUT_BYTES,
-            // It would only send the same again.
-            _ if client.state.contains(State::PRIMARY) => usize::MAX,
             _ => self.config.client_query_buffer_limit,
         }
     }

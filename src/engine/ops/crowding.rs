@@ -30,6 +30,12 @@ impl Engine {
         self.ops.crowding.limit_bytes = if limit == 0 { 0 } else { limit.max(LEAST_LIMIT_BYTES) };
     }
 
+    /// 0 for none.
+    #[inline]
+    pub(in crate::engine) fn crowding_limit_bytes(&self) -> usize {
+        self.ops.crowding.limit_bytes
+    }
+
     /// Call it when a client's buffers may have grown.
     #[inline]
     pub fn weigh_client(&mut self, id: ClientId) {

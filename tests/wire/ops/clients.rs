@@ -166,3 +166,13 @@ fn the_heaviest_client_goes_when_all_together_hold_too_much() {
         assert!(light.is_closed());
     }
 }
+
+#[test]
+fn a_client_that_reads_its_replies_is_not_closed_for_a_pipeline() {
+    for flags in ["--maxmemory-clients 1mb", "--client-output-buffer-limit 'normal 512kb 0 0'"] {
+        let server = Server::with(flags);
+        let mut c = server.client();
+        c.ok("SET k x\\{100000}");
+        assert_eq!(c.pipeline(["GET k"; 12]).len(), 12, "{flags}");
+    }
+}

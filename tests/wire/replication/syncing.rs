@@ -302,9 +302,28 @@ fn a_replica_with_lower_limits_takes_what_its_primary_took() {
     c.ok("SETBIT before 80000000 1");
     let replica = replica_of(&primary, "--proto-max-bulk-len 1mb --client-query-buffer-limit 1mb");
     c.pipeline(["SETBIT after 80000000 1", "SETRANGE r 3000000 x", "APPEND r y"]);
-    let part = vec![b'v'; 900_000];
+    let part = vec![b'v'; 1_100_000];
     let push = || cmd!["RPUSH", "list", &part, &part, &part];
     c.pipeline([cmd!["MULTI"], push(), push(), cmd!["EXEC"]]);
+    assert_same(&replica, &primary);
+    assert_eq!(primary.syncs(), [1, 0]);
+}
+
+#[test]
+fn a_paused_replica_leaves_the_excess_with_its_primary() {
+    let primary = Server::start();
+    let replica = replica_of(&primary, "--client-query-buffer-limit 1mb");
+    let mut watcher = replica.client();
+    watcher.ok("CLIENT PAUSE 1000000 WRITE");
+    let value = vec![b'v'; 100_000];
+    primary.client().pipeline((0..100).map(|key| cmd!["SET", key, &value]));
+    let mut waiting = || -> usize {
+        let link = watcher.ok("CLIENT LIST TYPE MASTER").to_string();
+        link.split(' ').find_map(|field| field.strip_prefix("qbuf=")).unwrap().parse().unwrap()
+    };
+    wait_until("the limit is reached", || waiting() > 1 << 20);
+    assert!((0..100).all(|_| waiting() < 3 << 20));
+    watcher.ok("CLIENT UNPAUSE");
     assert_same(&replica, &primary);
     assert_eq!(primary.syncs(), [1, 0]);
 }
