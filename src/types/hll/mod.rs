@@ -138,6 +138,11 @@ impl<'a> Sketch<'a> {
     }
 
     #[inline]
+    fn as_dense(self) -> Option<&'a [u8; DENSE_LEN]> {
+        self.0.try_into().ok().filter(|_| self.is_dense())
+    }
+
+    #[inline]
     fn body(self) -> &'a [u8] {
         &self.0[HEADER_LEN..]
     }

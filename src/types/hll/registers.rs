@@ -20,8 +20,8 @@ impl Registers {
 
     /// Raises each register to the sketch's. After an error, some may have been raised.
     pub fn merge(&mut self, simd: Simd, sketch: Sketch) -> Result<(), SketchError> {
-        if sketch.is_dense() {
-            kernels::merge_dense(simd, self, sketch.body());
+        if let Some(dense) = sketch.as_dense() {
+            kernels::merge_dense(simd, self, &[dense]);
             Ok(())
         } else {
             kernels::merge_sparse(simd, self, sketch.body())

@@ -159,11 +159,12 @@ fn dense_kernels_agree() {
         let higher = Registers(std::array::from_fn(|i| uniform.0[i].max(geometric.0[i])));
         for simd in Simd::available() {
             let context = format!("seed {seed}, {}", simd.name());
-            let mut body = vec![0xff; dense::BODY_LEN];
-            kernels::pack(simd, &uniform, &mut body);
-            assert!((0..REGISTERS).all(|i| dense::get(&body, i) == uniform.0[i]), "{context}");
+            let mut sketch = [0xff; DENSE_LEN];
+            let body = &mut sketch[HEADER_LEN..];
+            kernels::pack(simd, &uniform, body);
+            assert!((0..REGISTERS).all(|i| dense::get(body, i) == uniform.0[i]), "{context}");
             let mut merged = geometric.clone();
-            kernels::merge_dense(simd, &mut merged, &body);
+            kernels::merge_dense(simd, &mut merged, &[&sketch]);
             assert!(merged == higher, "{context}");
 
             let differing = (0..REGISTERS).filter(|i| higher.0[*i] != uniform.0[*i]);

@@ -4,15 +4,12 @@ use bytemuck::zeroed_box;
 use smallvec::SmallVec;
 
 use super::kernels::{self, Packed};
-use super::{Buffer, DENSE_LEN, HEADER_LEN, Registers, Sketch, SketchError};
+use super::{Buffer, DENSE_LEN, Registers, Sketch, SketchError};
 use super::{dense_form, mark_stale, store_registers};
 use crate::base::cpu::Simd;
 
 /// The most sketches that are worth reading side by side.
 pub const MERGED_TOGETHER: usize = 10;
-
-/// Fewer dense sketches than this are quicker to unpack one by one.
-const FEWEST_PACKED: usize = 4;
 
 /// The maximum of two parts, each of which is laid out only if it is needed.
 #[derive(Default)]
@@ -28,19 +25,21 @@ impl Union {
         let mut dense = SmallVec::<[&[u8; DENSE_LEN]; MERGED_TOGETHER]>::new();
         for string in strings {
             let sketch = Sketch::parse(string.as_ref())?;
-            match sketch.0.try_into() {
-                Ok(bytes) if sketch.is_dense() => dense.push(bytes),
-                _ => self.unpacked.get_or_insert_with(zeroed_box).merge(simd, sketch)?,
+            match sketch.as_dense() {
+                Some(bytes) => dense.push(bytes),
+                None => self.unpacked.get_or_insert_with(zeroed_box).merge(simd, sketch)?,
             }
         }
-        self.has_dense |= !dense.is_empty();
-        if dense.len() >= FEWEST_PACKED || self.packed.is_some() && !dense.is_empty() {
-            kernels::raise_packed(simd, self.packed.get_or_insert_with(zeroed_box), &dense);
+        if dense.is_empty() {
             return Ok(());
         }
-        let mut sketches = dense.into_iter().map(|bytes| Sketch(bytes));
-        sketches
-            .try_for_each(|sketch| self.unpacked.get_or_insert_with(zeroed_box).merge(simd, sketch))
+        self.has_dense = true;
+        if self.packed.is_some() || kernels::prefers_packed(simd, dense.len()) {
+            kernels::raise_packed(simd, self.packed.get_or_insert_with(zeroed_box), &dense);
+        } else {
+            kernels::merge_dense(simd, self.unpacked.get_or_insert_with(zeroed_box), &dense);
+        }
+        Ok(())
     }
 
     pub fn registers(&mut self, simd: Simd) -> &Registers {
@@ -48,7 +47,7 @@ impl Union {
         if let Some(packed) = &self.packed {
             let mut sketch = [0; DENSE_LEN];
             kernels::write_packed(simd, packed, &mut sketch);
-            kernels::merge_dense(simd, registers, &sketch[HEADER_LEN..]);
+            kernels::merge_dense(simd, registers, &[&sketch]);
         }
         registers
     }

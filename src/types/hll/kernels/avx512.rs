@@ -142,9 +142,16 @@ impl Lanes for Avx512 {
         unsafe {
             let packed = _mm512_maskz_loadu_epi8(PACKED_LANES, packed.as_ptr().cast());
             let spread = _mm512_permutexvar_epi8(self.load(&SPREAD), packed);
-            let shifts = _mm512_set1_epi64(i64::from_le_bytes([0, 6, 12, 18, 24, 30, 36, 42]));
-            self.and(_mm512_multishift_epi64_epi8(shifts, spread), self.splat(63))
+            // Each register lands in the top of its byte, above two bits of its neighbour.
+            let shifts = _mm512_set1_epi64(i64::from_le_bytes([62, 4, 10, 16, 22, 28, 34, 40]));
+            _mm512_multishift_epi64_epi8(shifts, spread)
         }
+    }
+
+    #[inline(always)]
+    fn tidy(self, unpacked: __m512i) -> __m512i {
+        // SAFETY: `self` proves the instructions are there.
+        unsafe { self.and(_mm512_srli_epi16::<2>(unpacked), self.splat(63)) }
     }
 
     #[inline(always)]

@@ -47,12 +47,18 @@ macro_rules! dispatch {
     };
 }
 
-/// Raises each register to that of a dense body.
-pub fn merge_dense(simd: Simd, registers: &mut Registers, body: &[u8]) {
-    dispatch!(simd, merge_dense(registers, body))
+/// Raises each register to the highest that any of these dense sketches has.
+pub fn merge_dense(simd: Simd, registers: &mut Registers, sketches: &[&[u8; DENSE_LEN]]) {
+    dispatch!(simd, merge_dense(registers, sketches))
 }
 
-/// Raises each register to the highest that any of these dense sketches has.
+/// Whether [`raise_packed`] is quicker than [`merge_dense`] for this many sketches. AVX-512 unpacks
+/// as fast as the cache can deliver.
+pub fn prefers_packed(simd: Simd, sketches: usize) -> bool {
+    sketches >= 4 && simd.vectors() != Vectors::Avx512
+}
+
+/// As [`merge_dense`], without unpacking.
 pub fn raise_packed(simd: Simd, packed: &mut Packed, sketches: &[&[u8; DENSE_LEN]]) {
     simd.run(
         #[inline(always)]

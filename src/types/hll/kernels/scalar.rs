@@ -2,17 +2,19 @@
 
 use super::RegisterSet;
 use crate::types::hll::sparse::{self, Place, Run};
-use crate::types::hll::{Histogram, REGISTERS, Registers, SketchError};
+use crate::types::hll::{DENSE_LEN, HEADER_LEN, Histogram, REGISTERS, Registers, SketchError};
 
-pub fn merge_dense(registers: &mut Registers, body: &[u8]) {
-    for (four, &[a, b, c]) in registers.0.as_chunks_mut::<4>().0.iter_mut().zip(body.as_chunks().0)
-    {
-        *four = [
-            four[0].max(a & 63),
-            four[1].max((a >> 6 | b << 2) & 63),
-            four[2].max((b >> 4 | c << 4) & 63),
-            four[3].max(c >> 2),
-        ];
+pub fn merge_dense(registers: &mut Registers, sketches: &[&[u8; DENSE_LEN]]) {
+    for sketch in sketches {
+        let threes = sketch[HEADER_LEN..].as_chunks().0;
+        for (four, &[a, b, c]) in registers.0.as_chunks_mut::<4>().0.iter_mut().zip(threes) {
+            *four = [
+                four[0].max(a & 63),
+                four[1].max((a >> 6 | b << 2) & 63),
+                four[2].max((b >> 4 | c << 4) & 63),
+                four[3].max(c >> 2),
+            ];
+        }
     }
 }
 

@@ -12,7 +12,7 @@
 use super::{RegisterSet, SetBits};
 use crate::base::cpu;
 use crate::types::hll::sparse::{self, HEAD, KIND_MASK, Place, Run, VALUE};
-use crate::types::hll::{Histogram, REGISTERS, Registers, SketchError};
+use crate::types::hll::{DENSE_LEN, HEADER_LEN, Histogram, REGISTERS, Registers, SketchError};
 
 /// Operations on 64 bytes. A value of the type proves that the processor can run them.
 pub trait Lanes: Copy {
@@ -32,11 +32,16 @@ pub trait Lanes: Copy {
     fn sum(self, low: Self::Bytes, high: Self::Bytes) -> u32;
     /// `start` plus that sum over the lanes up to and including each.
     fn running_sum(self, start: u16, low: Self::Bytes, high: Self::Bytes) -> [u16; 64];
-    /// Widens six-bit registers to bytes.
+    /// Widens six-bit registers to bytes that compare as they do. [`Lanes::tidy`] gives their values.
     fn unpack(self, packed: &[u8; 48]) -> Self::Bytes;
     fn pack(self, registers: Self::Bytes, packed: &mut [u8; 48]);
     /// The low and the high byte of each sparse byte's span, given which of them are tails.
     fn spans(self, opcodes: Self::Bytes, tails: u64) -> (Self::Bytes, Self::Bytes);
+
+    #[inline(always)]
+    fn tidy(self, unpacked: Self::Bytes) -> Self::Bytes {
+        unpacked
+    }
 
     /// Loads fewer than 64 bytes, followed by zeros.
     #[inline(always)]
@@ -61,11 +66,26 @@ pub trait Lanes: Copy {
 }
 
 #[inline(always)]
-pub fn merge_dense<L: Lanes>(lanes: L, registers: &mut Registers, body: &[u8]) {
-    for (block, packed) in registers.0.as_chunks_mut().0.iter_mut().zip(body.as_chunks().0) {
-        // The processor's own prefetch stops at each page, and a sketch spans four.
-        cpu::prefetch(std::ptr::from_ref::<[u8; 48]>(packed).wrapping_byte_add(1024));
-        lanes.store(lanes.max(lanes.load(block), lanes.unpack(packed)), block);
+pub fn merge_dense<L: Lanes>(lanes: L, registers: &mut Registers, sketches: &[&[u8; DENSE_LEN]]) {
+    // Four blocks of registers are three cache lines of each sketch.
+    const PART_BYTES: usize = 4 * 48;
+    let ahead = if sketches.len() == 1 { 5 * PART_BYTES } else { 2 * PART_BYTES };
+    for (nth, blocks) in registers.0.as_chunks_mut().0.as_chunks_mut::<4>().0.iter_mut().enumerate()
+    {
+        let mut highest = [lanes.splat(0); 4];
+        for sketch in sketches {
+            let part = &sketch[HEADER_LEN + nth * PART_BYTES..][..PART_BYTES];
+            // The processor's own prefetch stops at each page, and a sketch spans four.
+            for line in 0..3 {
+                cpu::prefetch(part.as_ptr().wrapping_add(ahead + 64 * line));
+            }
+            for (highest, packed) in highest.iter_mut().zip(part.as_chunks().0) {
+                *highest = lanes.max(*highest, lanes.unpack(packed));
+            }
+        }
+        for (block, highest) in blocks.iter_mut().zip(highest) {
+            lanes.store(lanes.max(lanes.load(block), lanes.tidy(highest)), block);
+        }
     }
 }
 
