@@ -21,11 +21,6 @@ pub fn get(bytes: &[u8], offset: usize) -> bool {
 const MASKS: [u8; 8] = [0x80, 0x40, 0x20, 0x10, 8, 4, 2, 1];
 
 #[inline]
-pub fn set(bytes: &mut [u8], offset: usize) {
-    bytes[offset / 8] |= MASKS[offset % 8];
-}
-
-#[inline]
 pub fn flip(bytes: &mut [u8], offset: usize) {
     bytes[offset / 8] ^= MASKS[offset % 8];
 }

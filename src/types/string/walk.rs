@@ -320,11 +320,18 @@ impl<'a> Walk<'a> {
                 return ones;
             }
         }
+        let simd = Simd::active();
         for ones in operands.iter().filter_map(Operand::listed_ones) {
             // In a whole page, no offset needs a bounds check.
             match <&mut [u8; PAGE_BYTES]>::try_from(&mut *out) {
-                Ok(page) => apply_ones(self.op, ones, page),
-                Err(_) => apply_ones(self.op, ones, out),
+                Ok(page) => simd.run(
+                    #[inline(always)]
+                    || apply_ones(self.op, ones, page),
+                ),
+                Err(_) => simd.run(
+                    #[inline(always)]
+                    || apply_ones(self.op, ones, out),
+                ),
             }
         }
         bits::count(out)
@@ -342,9 +349,18 @@ fn descend<'a>(operands: &[Operand<'a>], span: Span, index: usize, below: &mut [
 /// Takes a list of ones into a page, by OR or else by XOR.
 #[inline(always)]
 fn apply_ones(op: Op, ones: &[u32], page: &mut [u8]) {
-    let inside = ones.iter().map(|&one| one as usize % (PAGE_BYTES * 8));
-    match op {
-        Op::Or => inside.for_each(|offset| bits::set(page, offset)),
-        _ => inside.for_each(|offset| bits::flip(page, offset)),
+    const BATCH: usize = 128;
+    // Vectors work out the places and masks, which leaves each bit just a load and a store.
+    let (mut places, mut masks) = ([0u16; BATCH], [0u8; BATCH]);
+    for ones in ones.chunks(BATCH) {
+        for ((place, mask), &one) in places.iter_mut().zip(&mut masks).zip(ones) {
+            (*place, *mask) = ((one / 8) as u16, (0x80u32 >> (one % 8)) as u8);
+        }
+        let bits =
+            places.iter().map(|&place| usize::from(place) % PAGE_BYTES).zip(&masks[..ones.len()]);
+        match op {
+            Op::Or => bits.for_each(|(place, mask)| page[place] |= mask),
+            _ => bits.for_each(|(place, mask)| page[place] ^= mask),
+        }
     }
 }
