@@ -188,7 +188,8 @@ impl Engine {
     #[inline]
     pub(super) fn publish_event(&mut self, change: &Change) {
         let wanted = self.config.notify_keyspace_events;
-        if !wanted.intersects(change.class) || change.event.is_empty() {
+        let is_unheard = self.subscribers.by_kind.iter().all(Interest::is_empty);
+        if is_unheard || !wanted.intersects(change.class) || change.event.is_empty() {
             return;
         }
         let (key, event) = (&change.key[..], change.event.as_bytes());

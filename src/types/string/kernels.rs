@@ -212,8 +212,9 @@ pub fn busy_words(simd: Simd, group: &[u8], idle: u8) -> u64 {
 /// All sources are read side by side, which keeps many cache misses in flight.
 pub fn combine(simd: Simd, op: Op, sources: &[&[u8]], out: &mut [u8]) -> u64 {
     match *sources {
-        // With their number known, both sources stay in registers.
-        [first, second] => with_blocks!(simd, combine_as(op, &[first, second], out)),
+        // With their number known, the sources stay in registers.
+        [a, b] => with_blocks!(simd, combine_as(op, &[a, b], out)),
+        [a, b, c] => with_blocks!(simd, combine_as(op, &[a, b, c], out)),
         _ => with_blocks!(simd, combine_as(op, sources, out)),
     }
 }
