@@ -51,7 +51,7 @@ pub struct DoubleText {
     integer: itoa::Buffer,
     shortest: zmij::Buffer,
     digits: [u8; BUFFER_SIZE],
-    relaid: SmallVec<[u8; 32]>,
+    relaid: SmallVec<u8, 32>,
 }
 
 impl Default for DoubleText {
@@ -137,7 +137,7 @@ fn grisu_is_shortest(magnitude: f64) -> bool {
 }
 
 /// Chooses between plain and scientific notation where Redis does.
-fn lay_out(text: &[u8], out: &mut SmallVec<[u8; 32]>) {
+fn lay_out(text: &[u8], out: &mut SmallVec<u8, 32>) {
     out.clear();
     let mut parts = text.splitn(2, |&byte| byte == b'e');
     let mantissa = parts.next().unwrap_or_default();
@@ -147,7 +147,7 @@ fn lay_out(text: &[u8], out: &mut SmallVec<[u8; 32]>) {
         scale -= (mantissa.len() - point - 1) as i64;
     }
     let significant = mantissa.iter().filter(|byte| byte.is_ascii_digit());
-    let mut digits: SmallVec<[u8; 32]> = significant.skip_while(|&&d| d == b'0').copied().collect();
+    let mut digits: SmallVec<u8, 32> = significant.skip_while(|&&d| d == b'0').copied().collect();
     while digits.last() == Some(&b'0') {
         digits.pop();
         scale += 1;
@@ -167,8 +167,8 @@ fn lay_out(text: &[u8], out: &mut SmallVec<[u8; 32]>) {
             digits.insert(1, b'.');
         }
         out.extend(digits);
-        out.extend_from_slice(if whole_digits > 0 { b"e+" } else { b"e" });
-        out.extend_from_slice(itoa::Buffer::new().format(whole_digits - 1).as_bytes());
+        out.extend_from_slice_copy(if whole_digits > 0 { b"e+" } else { b"e" });
+        out.extend_from_slice_copy(itoa::Buffer::new().format(whole_digits - 1).as_bytes());
     }
 }
 

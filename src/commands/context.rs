@@ -39,7 +39,7 @@ impl Context<'_> {
             self.reply.null_array();
             return None;
         }
-        let keys = keys.iter().map(|key| Key::from_slice(key)).collect();
+        let keys = keys.iter().map(|&key| Key::from(key)).collect();
         Some(self.wait.insert(Wait { keys, kind, timeout, needs_key: false, run_as: None }))
     }
 }

@@ -91,7 +91,7 @@ impl Engine {
                 self.config.proto_max_bulk_len
             },
         });
-        let (mut words, mut requests) = (Words::new(), SmallVec::<[Request; BATCH]>::new());
+        let (mut words, mut requests) = (Words::new(), SmallVec::<Request, BATCH>::new());
         let (mut input_end, registry) = (*consumed, self.registry);
         let client = &mut self.clients[id];
         let (parser, db) = (&mut client.parser, &self.keyspace.dbs()[client.db]);
@@ -119,7 +119,7 @@ impl Engine {
             // A stranger's next request may be AUTH, which lifts the limits for the one after.
             if requests.len() == BATCH
                 || strict.is_some()
-                || words.len() > words.inline_size() / 4 * 3
+                || words.len() > Words::inline_size() / 4 * 3
             {
                 break None;
             }

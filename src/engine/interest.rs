@@ -16,7 +16,7 @@ static NOBODY: VecDeque<ClientId> = VecDeque::new();
 
 impl Interest {
     pub fn add(&mut self, name: &[u8], id: ClientId) {
-        self.0.entry(Key::from_slice(name)).or_default().push_back(id);
+        self.0.entry(Key::from(name)).or_default().push_back(id);
     }
 
     pub fn remove(&mut self, name: &[u8], id: ClientId) {

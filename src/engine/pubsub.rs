@@ -200,10 +200,10 @@ impl Engine {
             (Events::KEYEVENT, b"__keyevent@", event, key),
         ] {
             if wanted.contains(form) {
-                let mut channel = SmallVec::<[u8; 96]>::new();
+                let mut channel = SmallVec::<u8, 96>::new();
                 [prefix, db, b"__:", subject]
                     .iter()
-                    .for_each(|part| channel.extend_from_slice(part));
+                    .for_each(|part| channel.extend_from_slice_copy(part));
                 self.publish(Kind::Channel, &channel, payload);
             }
         }
@@ -224,7 +224,7 @@ fn subscribe(engine: &mut Engine, id: ClientId, args: Args, kind: Kind) -> Resul
 fn unsubscribe(engine: &mut Engine, id: ClientId, args: Args, kind: Kind) -> Result {
     let names: Vec<Key> = match args.rest() {
         [] => engine.clients[id].subscriptions.of(kind).iter().cloned().collect(),
-        names => names.iter().map(|name| Key::from_slice(name)).collect(),
+        names => names.iter().map(|&name| Key::from(name)).collect(),
     };
     for name in &names {
         engine.set_subscribed(id, kind, name, false);

@@ -248,7 +248,7 @@ fn watch(engine: &mut Engine, id: ClientId, args: Args) -> Result {
     engine.spread_changes();
     let client = &mut engine.clients[id];
     for (key, exists) in args.rest().iter().zip(existing) {
-        client.transaction.watched.entry((client.db, Key::from_slice(key))).or_insert_with(|| {
+        client.transaction.watched.entry((client.db, Key::from(*key))).or_insert_with(|| {
             engine.watchers.add(client.db, key, id);
             exists
         });

@@ -10,7 +10,7 @@ use super::table::Entry;
 use super::usage::Usage;
 use crate::config::Events;
 
-pub type Key = SmallVec<[u8; 32]>;
+pub type Key = SmallVec<u8, 32>;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum What {
@@ -112,6 +112,6 @@ impl Books {
     }
 
     pub fn record(&mut self, what: What, key: &[u8], class: Events, event: &'static str) {
-        self.changes.push(Change { what, db: self.db, key: Key::from_slice(key), class, event });
+        self.changes.push(Change { what, db: self.db, key: Key::from(key), class, event });
     }
 }

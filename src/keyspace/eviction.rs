@@ -78,7 +78,7 @@ impl Keyspace {
         let db = self.dbs.iter().map(|db| db.table.len(among)).position(holds_nth).unwrap_or(0);
         // All are chosen before any is read, so that their cache misses overlap.
         let chosen = (0..samples).filter_map(|_| self.dbs[db].table.random(among, rng));
-        for entry in chosen.map(Entry::prefetched).collect::<SmallVec<[Entry; 16]>>() {
+        for entry in chosen.map(Entry::prefetched).collect::<SmallVec<Entry, 16>>() {
             let rank = self.rank(entry, victim);
             let pool = &mut self.pool.0;
             let at = pool.partition_point(|candidate| candidate.rank < rank);

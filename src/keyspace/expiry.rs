@@ -89,7 +89,7 @@ impl Slot<'_> {
         let key = self.place.key();
         let Some(Err(Value::Hash(hash))) = self.place.content_mut() else { return 0 };
         let mut fields = Vec::new();
-        hash.remove_expired(self.books.now_ms, limit, |field| fields.push(Key::from_slice(field)));
+        hash.remove_expired(self.books.now_ms, limit, |field| fields.push(Key::from(field)));
         self.field_deadlines.schedule(key, hash.next_deadline_ms());
         let (count, is_vacant) = (fields.len(), hash.is_vacant());
         if count > 0 {

@@ -13,7 +13,7 @@ use crate::base::words;
 const MAX_LINE: usize = 64 * 1024;
 
 /// The words of a batch of requests, end to end.
-pub type Words<'a> = SmallVec<[&'a [u8]; 512]>;
+pub type Words<'a> = SmallVec<&'a [u8], 512>;
 
 #[derive(Clone, Copy)]
 pub struct Limits {

@@ -33,7 +33,7 @@ const OPERATORS: [(&str, Op); 8] = [
     ("ONE", Op::One),
 ];
 
-type Sources<'a> = SmallVec<[StrRef<'a>; 8]>;
+type Sources<'a> = SmallVec<StrRef<'a>, 8>;
 
 /// Reads the operator, and checks that it suits this many sources.
 #[inline]

@@ -59,7 +59,7 @@ struct Operation {
     position: usize,
 }
 
-type Operations = SmallVec<[Operation; 4]>;
+type Operations = SmallVec<Operation, 4>;
 
 #[inline]
 fn parse_field(ctx: &Context, kind: &[u8], offset: &[u8]) -> Result<Field> {

@@ -93,7 +93,7 @@ fn add_item(filter: &mut Guard<Bloom>, item: Fingerprint) -> std::result::Result
 /// Items are taken in batches whose cache misses overlap.
 const BATCH: usize = 16;
 
-fn prefetch_batch(filter: &Bloom, items: &[&[u8]]) -> SmallVec<[Fingerprint; BATCH]> {
+fn prefetch_batch(filter: &Bloom, items: &[&[u8]]) -> SmallVec<Fingerprint, BATCH> {
     items.iter().map(|item| Fingerprint::of(item)).inspect(|item| filter.prefetch(*item)).collect()
 }
 

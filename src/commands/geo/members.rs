@@ -61,7 +61,7 @@ fn geoadd(ctx: &mut Context, mut args: Args) -> Result {
     if triples.is_empty() || !odd_words.is_empty() || rule.only_new && rule.only_existing {
         return Err(Error::SYNTAX);
     }
-    let mut entries = SmallVec::<[Entry; 4]>::with_capacity(triples.len());
+    let mut entries = SmallVec::<Entry, 4>::with_capacity(triples.len());
     for &[lon, lat, member] in triples {
         entries.push((member, parse_point(lon, lat)?.score()));
     }

@@ -100,7 +100,7 @@ const CONDITION_UNMET: i64 = 0;
 const DONE: i64 = 1;
 const DELETED: i64 = 2;
 
-type Fields<'a> = SmallVec<[&'a [u8]; 8]>;
+type Fields<'a> = SmallVec<&'a [u8], 8>;
 
 fn prefetch_last(value: ValueRef, words: &[&[u8]]) {
     if let (ValueRef::Hash(hash), Some(field)) = (value, words.last()) {

@@ -88,7 +88,7 @@ fn count_union(db: &Keyspace, keys: &[&[u8]]) -> Result<i64> {
 fn merge_keys(db: &Keyspace, keys: &[&[u8]], union: &mut Union) -> Result {
     keys.iter().for_each(|key| db.prefetch(key));
     for keys in keys.chunks(hll::MERGED_TOGETHER) {
-        let mut strings = SmallVec::<[_; hll::MERGED_TOGETHER]>::new();
+        let mut strings = SmallVec::<_, { hll::MERGED_TOGETHER }>::new();
         let found = keys.iter().try_for_each(|key| -> Result {
             strings.extend(db.string(key)?.map(sketch_bytes).transpose()?);
             Ok(())

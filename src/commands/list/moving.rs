@@ -69,7 +69,7 @@ impl<'a> Move<'a> {
         let Some(mut list) = ctx.db.write::<List>(source, pop_event(from))? else {
             return Ok(false);
         };
-        let element = list.outermost(from).with_bytes(SmallVec::<[u8; 128]>::from_slice);
+        let element = list.outermost(from).with_bytes(|bytes| SmallVec::<u8, 128>::from(bytes));
         if source == destination {
             list.discard(from, 1, limit);
             list.push(to, Item::new(&element), limit);
@@ -99,7 +99,7 @@ impl<'a> Move<'a> {
     fn or_wait(&self, ctx: &mut Context, mut args: Args, logged_as: &[u8]) -> Result {
         let timeout = timeout_seconds(args.word()?, ctx.db.now_ms())?;
         if self.attempt(ctx)? {
-            let mut words = SmallVec::<[&[u8]; 5]>::from_slice(&args.all()[..args.all().len() - 1]);
+            let mut words = SmallVec::<&[u8], 5>::from(&args.all()[..args.all().len() - 1]);
             words[0] = logged_as;
             ctx.log.record(&words);
         } else if ctx.may_block {

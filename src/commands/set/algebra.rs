@@ -42,7 +42,7 @@ pub const COMMANDS: &[Command] = &[
 /// The sets that a list of keys names.
 struct Sources<'a> {
     /// In a long list each is here once, so that naming a large set again costs nothing.
-    sets: SmallVec<[&'a Set; 8]>,
+    sets: SmallVec<&'a Set, 8>,
     any_missing: bool,
 }
 

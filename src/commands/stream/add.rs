@@ -138,12 +138,12 @@ fn xadd(ctx: &mut Context, mut args: Args) -> Result {
     ctx.reply.bulk(&*id);
     if ctx.log.wanted {
         let mut len = itoa::Buffer::new();
-        let mut words = SmallVec::<[&[u8]; 32]>::from_slice(&[b"XADD", key]);
+        let mut words = SmallVec::<&[u8], 32>::from(&[b"XADD", key]);
         if trimmed {
             words.extend([&b"MAXLEN"[..], len.format(entries.len()).as_bytes()]);
         }
         words.push(&id);
-        words.extend_from_slice(items);
+        words.extend_from_slice_copy(items);
         ctx.log.record(&words);
     }
     if trimmed {

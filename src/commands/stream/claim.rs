@@ -76,7 +76,7 @@ fn xclaim(ctx: &mut Context, mut args: Args) -> Result {
     let (path, consumer) = (GroupPath { key: args.word()?, group: args.word()? }, args.word()?);
     let (_, entries) = path.read(ctx.db)?.ok_or_else(|| path.missing(""))?;
     let min_idle_ms = int_for(&mut args, "min-idle-time", "XCLAIM")?;
-    let ids: SmallVec<[Id; 8]> = args.rest().iter().map_while(|id| ids::exact(id).ok()).collect();
+    let ids: SmallVec<Id, 8> = args.rest().iter().map_while(|id| ids::exact(id).ok()).collect();
     args.words(ids.len())?;
 
     let now_ms = ctx.db.now_ms();

@@ -44,7 +44,7 @@ pub fn exact(word: &[u8]) -> Result<Id> {
 
 /// Checks every id before any is used.
 #[inline]
-pub fn all_exact(words: &[&[u8]]) -> Result<SmallVec<[Id; 8]>> {
+pub fn all_exact(words: &[&[u8]]) -> Result<SmallVec<Id, 8>> {
     words.iter().map(|word| exact(word)).collect()
 }
 

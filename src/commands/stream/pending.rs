@@ -58,7 +58,7 @@ impl<'a> Listing<'a> {
     ) -> Result {
         let in_range = from_start.take_while(|&(id, _)| id <= self.end);
         let idle = in_range.filter(|(_, delivery)| delivery.idle_ms(now_ms) >= self.min_idle_ms);
-        let listed: SmallVec<[_; 16]> = idle.take(self.count).collect();
+        let listed: SmallVec<_, 16> = idle.take(self.count).collect();
         check_owner_names(listed.iter().map(|&(_, delivery)| delivery))?;
         reply.array(listed.len());
         for (id, delivery) in listed {

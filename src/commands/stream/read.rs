@@ -116,7 +116,7 @@ fn start_after(entries: &Entries, id: Id) -> Option<Id> {
 
 fn xread(ctx: &mut Context, args: Args) -> Result {
     let request = Request::parse(args, false, ctx.db.now_ms())?;
-    let mut sources = SmallVec::<[(&[u8], &Entries, Id); 4]>::new();
+    let mut sources = SmallVec::<(&[u8], &Entries, Id), 4>::new();
     for (&key, &word) in request.keys.iter().zip(request.ids) {
         let entries = ctx.db.read::<Stream>(key)?.map(Stream::entries);
         let start = match word {
@@ -182,8 +182,8 @@ fn xreadgroup(ctx: &mut Context, args: Args) -> Result {
     let (group, consumer) =
         request.reader.ok_or(Error::new("ERR Missing GROUP option for XREADGROUP"))?;
     // For each stream, where its history is read from, or `None` for its new entries.
-    let mut starts = SmallVec::<[Option<Id>; 4]>::new();
-    let mut histories = SmallVec::<[_; 4]>::new();
+    let mut starts = SmallVec::<Option<Id>, 4>::new();
+    let mut histories = SmallVec::<_, 4>::new();
     for (&key, &word) in request.keys.iter().zip(request.ids) {
         let path = GroupPath { key, group };
         let (group, entries) =
@@ -275,7 +275,7 @@ fn deliver_new(session: &mut Session, reply: &mut Reply, request: &Request) -> b
 fn deliver_again(session: &mut Session, reply: &mut Reply, start: Id, count: usize) {
     let consumer = session.group.consumer(&session.consumer).expect("the consumer was just seen");
     let pending = session.group.pending_of(consumer, start).take(count);
-    let pending: SmallVec<[_; 16]> = pending.map(|(id, delivery)| (id, delivery.count)).collect();
+    let pending: SmallVec<_, 16> = pending.map(|(id, delivery)| (id, delivery.count)).collect();
     reply.array(pending.len());
     for (id, deliveries) in pending {
         if let Some(entry) = session.entries.get(id) {

@@ -64,7 +64,7 @@ pub struct Session<'a> {
     log: &'a mut Effects,
     changed: bool,
     /// Ids that are logged together at the end, lest each one repeat the names of key, group and consumer.
-    claimed: SmallVec<[Id; 4]>,
+    claimed: SmallVec<Id, 4>,
     forgotten: Vec<Id>,
 }
 
@@ -137,7 +137,7 @@ impl Session<'_> {
     fn log_claims(&mut self) {
         let outcome =
             |&id: &Id| self.group.delivery(id).map(|last| ((last.time_ms, last.count), id));
-        let mut claims: SmallVec<[_; 4]> = self.claimed.iter().filter_map(outcome).collect();
+        let mut claims: SmallVec<_, 4> = self.claimed.iter().filter_map(outcome).collect();
         claims.sort_unstable();
         claims.dedup();
         for alike in claims.chunk_by(|a, b| a.0 == b.0) {
@@ -157,10 +157,10 @@ impl Session<'_> {
         if !self.log.wanted {
             return;
         }
-        let ids: SmallVec<[IdText; 4]> = ids.map(Id::text).collect();
+        let ids: SmallVec<IdText, 4> = ids.map(Id::text).collect();
         let [mut time_text, mut count_text] = [itoa::Buffer::new(); 2];
         let (time, count) = (time_text.format(time_ms), count_text.format(count));
-        let mut words = SmallVec::<[&[u8]; 16]>::new();
+        let mut words = SmallVec::<&[u8], 16>::new();
         words.extend([b"XCLAIM", self.path.key, self.path.group, &self.consumer, b"0"]);
         words.extend(ids.iter().map(|id| &**id));
         words.extend(["TIME", time, "RETRYCOUNT", count, "FORCE", "JUSTID"].map(str::as_bytes));

@@ -65,7 +65,7 @@ fn get(ctx: &mut Context, mut args: Args) -> Result {
 fn mget(ctx: &mut Context, args: Args) -> Result {
     let keys = args.rest();
     keys[1..].iter().for_each(|key| ctx.db.prefetch(key));
-    let strings: SmallVec<[_; 16]> =
+    let strings: SmallVec<_, 16> =
         keys.iter().map(|key| ctx.db.string(key).ok().flatten()).collect();
     if strings.iter().flatten().map(|string| string.len()).sum::<usize>() > MAX_REPLY_BYTES {
         return Err(REPLY_TOO_LONG);

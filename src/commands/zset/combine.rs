@@ -53,7 +53,7 @@ enum Operation {
 }
 
 /// Reads `numkeys key [key ...]`. Redis checks the keys' types before any option.
-fn inputs<'a>(db: &'a Keyspace, args: &mut Args) -> Result<SmallVec<[Input<'a>; 4]>> {
+fn inputs<'a>(db: &'a Keyspace, args: &mut Args) -> Result<SmallVec<Input<'a>, 4>> {
     let count @ 1.. = args.int()? else {
         let name = args.all()[0].to_ascii_lowercase();
         return Err(Error::quoting("ERR at least 1 input key is needed for '", &name, "' command"));

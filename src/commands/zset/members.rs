@@ -74,7 +74,7 @@ fn add(ctx: &mut Context, mut args: Args, increment: bool) -> Result {
         let &[[amount, member]] = pairs else { return Err(SEVERAL_INCREMENTS) };
         return add_to_score(ctx, key, (member, float(amount)?), rule);
     }
-    let mut entries = SmallVec::<[Entry; 8]>::with_capacity(pairs.len());
+    let mut entries = SmallVec::<Entry, 8>::with_capacity(pairs.len());
     for &[score, member] in pairs {
         entries.push((member, float(score)?));
     }

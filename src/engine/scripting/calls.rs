@@ -18,10 +18,10 @@ const INLINE_WORDS: usize = 16;
 /// Gives `work` the arguments as a command. Numbers are spelled so as to lose nothing.
 #[inline(always)]
 fn with_words<T>(stack: &Stack, work: impl FnOnce(&[&[u8]]) -> T) -> Result<T> {
-    let mut digits = SmallVec::<[u8; 128]>::new();
-    let mut words = SmallVec::<[&[u8]; INLINE_WORDS]>::new();
+    let mut digits = SmallVec::<u8, 128>::new();
+    let mut words = SmallVec::<&[u8], INLINE_WORDS>::new();
     // Each number's place among the words, and where its digits end.
-    let mut numbers = SmallVec::<[(usize, usize); INLINE_WORDS / 2]>::new();
+    let mut numbers = SmallVec::<(usize, usize), { INLINE_WORDS / 2 }>::new();
     for at in 1..=stack.top() {
         words.push(match stack.get(at) {
             Value::String(word) if word.len() <= MAX_LEN => word,
@@ -33,7 +33,7 @@ fn with_words<T>(stack: &Stack, work: impl FnOnce(&[&[u8]]) -> T) -> Result<T> {
             }
             Value::Number(number) => {
                 // Adding zero turns -0, which no command takes for an integer, into 0.
-                digits.extend_from_slice(DoubleText::default().format(number + 0.0));
+                digits.extend_from_slice_copy(DoubleText::default().format(number + 0.0));
                 numbers.push((words.len(), digits.len()));
                 b""
             }

@@ -24,7 +24,7 @@ const SHORT_BYTES: usize = 16 << 10;
 pub const MAX_FIELD_DEADLINE_MS: i64 = (1 << 48) - 1;
 
 /// Holds a small value's elements without allocating.
-type Few<T> = SmallVec<[T; 32]>;
+type Few<T> = SmallVec<T, 32>;
 
 pub enum Decoded<'a> {
     /// A short string.

@@ -79,7 +79,7 @@ struct Filter {
     capacity: u64,
     /// The bytes of the pages that have been written to.
     page_bytes: usize,
-    stages: SmallVec<[Stage; 1]>,
+    stages: SmallVec<Stage, 1>,
 }
 
 impl Bloom {

@@ -16,7 +16,7 @@
 
 use super::{MAX_BYTES, Shape};
 use crate::base::cpu;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use triomphe::Arc;
 
 /// With the line that its reference count takes, a page is 64 KiB.
@@ -74,7 +74,7 @@ fn mix(word: u64) -> u64 {
 #[derive(Clone)]
 pub struct Stage {
     shape: Shape,
-    pages: SmallVec<[Option<Arc<[Line]>>; 1]>,
+    pages: SmallVec<Option<Arc<[Line]>>, 1>,
 }
 
 impl Stage {
@@ -82,7 +82,7 @@ impl Stage {
     pub fn new(shape: Shape) -> Option<Stage> {
         let pages = (shape.lines as usize).div_ceil(PAGE_LINES);
         (shape.lines > 0 && shape.probes > 0 && shape.bytes() <= MAX_BYTES)
-            .then(|| Stage { shape, pages: smallvec![None; pages] })
+            .then(|| Stage { shape, pages: std::iter::repeat_n(None, pages).collect() })
     }
 
     pub fn shape(&self) -> Shape {

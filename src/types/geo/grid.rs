@@ -186,7 +186,7 @@ impl Cell {
 /// Where a search starts: a few cells that together hold an area.
 pub struct Cover {
     /// In the order of their scores.
-    pub cells: SmallVec<[Cell; Cover::MAX_CELLS]>,
+    pub cells: SmallVec<Cell, { Cover::MAX_CELLS }>,
     /// Whether the area reaches the border, where the strays are.
     pub has_strays: bool,
 }
@@ -212,7 +212,9 @@ impl Cover {
         }
         cells.sort_unstable();
         if has_strays {
-            cells.extend_from_slice(&Cell { first_hash: 0, level: MAP_LEVEL + 1 }.quarters()[1..]);
+            cells.extend_from_slice_copy(
+                &Cell { first_hash: 0, level: MAP_LEVEL + 1 }.quarters()[1..],
+            );
         }
         Cover { cells, has_strays }
     }

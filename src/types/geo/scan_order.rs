@@ -18,7 +18,7 @@ const NEIGHBOURS: [(i64, i64); 9] =
     [(0, 0), (0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1)];
 
 pub struct ScanOrder {
-    cells: SmallVec<[Cell; 9]>,
+    cells: SmallVec<Cell, 9>,
 }
 
 impl ScanOrder {

@@ -104,7 +104,7 @@ fn a_union_is_spelled_as_if_raised_in_order() {
         let mut expected = sketch.clone();
         observe(simd, &mut expected, later.into_iter(), max_bytes).unwrap();
         // The limit applies only to a sketch that is still sparse.
-        let max_bytes = Some(max_bytes).filter(|_| !Sketch(&sketch).is_dense());
+        let max_bytes = (!Sketch(&sketch).is_dense()).then_some(max_bytes);
         store_registers(simd, &mut sketch, &union, max_bytes);
         assert!(sketch == expected, "seed {seed}");
     }

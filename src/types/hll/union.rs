@@ -22,7 +22,7 @@ pub struct Union {
 impl Union {
     /// Takes in some strings, and reports the first that is not a sound sketch.
     pub fn merge(&mut self, simd: Simd, strings: &[impl AsRef<[u8]>]) -> Result<(), SketchError> {
-        let mut dense = SmallVec::<[&[u8; DENSE_LEN]; MERGED_TOGETHER]>::new();
+        let mut dense = SmallVec::<&[u8; DENSE_LEN], MERGED_TOGETHER>::new();
         for string in strings {
             let sketch = Sketch::parse(string.as_ref())?;
             match sketch.as_dense() {

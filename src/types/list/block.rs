@@ -343,7 +343,7 @@ impl Block {
 /// Equal entries of one block.
 pub struct Matches {
     /// Last first, so that removing one does not move those still to go.
-    offsets: SmallVec<[u32; 8]>,
+    offsets: SmallVec<u32, 8>,
     entry_bytes: usize,
 }
 

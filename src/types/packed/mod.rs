@@ -91,7 +91,7 @@ pub fn are_distinct<'a>(mut items: impl Iterator<Item = Item<'a>> + Clone) -> bo
         Item::Int(int) => int as u64,
         Item::Text(text) => super::index::hash(text),
     };
-    let mut hashes: SmallVec<[u64; 128]> = items.clone().map(hash).collect();
+    let mut hashes: SmallVec<u64, 128> = items.clone().map(hash).collect();
     hashes.sort_unstable();
     hashes.is_sorted_by(|a, b| a < b) || {
         let mut seen = ahash::AHashSet::new();

@@ -239,7 +239,7 @@ impl Block {
     fn write_id(&mut self, base: Id, id: Id) {
         let (ms, seq) =
             (id.ms - base.ms, if id.ms == base.ms { id.seq - base.seq } else { id.seq });
-        let [ms_width, seq_width] = [ms, seq].map(|part| 8 - part.leading_zeros() as usize / 8);
+        let [ms_width, seq_width] = [ms, seq].map(|part| part.bit_width().div_ceil(8) as usize);
         let end = self.end as usize;
         // Whole words are written, and what is beyond each width is then overwritten or free.
         let out = &mut self.bytes_mut()[end..end + 17];

@@ -75,7 +75,7 @@ impl Op {
     fn prepare<R>(self, sources: &[StrRef], run: impl FnOnce(Walk, &[Operand]) -> R) -> R {
         let len = sources.iter().map(|source| source.len()).max().unwrap_or(0);
         let (mut sources, span) = (sources, Span::covering(len));
-        let mut derived: SmallVec<[Str; 2]> = SmallVec::new();
+        let mut derived: SmallVec<Str, 2> = SmallVec::new();
 
         while sources.len() + derived.len() > BATCH {
             let (earlier, later) = sources.split_at(sources.len() + derived.len() - BATCH);
@@ -96,9 +96,9 @@ impl Op {
     }
 
     /// One or two strings that can stand in for a batch of sources other than the first.
-    fn summarise(self, batch: &[StrRef]) -> SmallVec<[Str; 2]> {
+    fn summarise(self, batch: &[StrRef]) -> SmallVec<Str, 2> {
         let fold = if matches!(self, Op::And | Op::Xor) { self } else { Op::Or };
-        let mut summary = SmallVec::<[Str; 2]>::from_iter([fold.apply(batch, None)]);
+        let mut summary = SmallVec::<Str, 2>::from_iter([fold.apply(batch, None)]);
         if self == Op::One {
             // A bit that several sources have must still be seen twice.
             let once = Op::One.apply(batch, None);

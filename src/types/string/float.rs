@@ -20,7 +20,7 @@ const INTEGER_EXPONENT: i32 = 16383 + 63;
 const SIGN_BIT: u32 = 79;
 
 /// A number as printed; on the stack unless it is astronomical.
-pub type FloatText = SmallVec<[u8; 48]>;
+pub type FloatText = SmallVec<u8, 48>;
 
 /// An x87 extended-precision number: finite or infinite, never NaN.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -79,12 +79,12 @@ impl LongDouble {
             text.push(b'-');
         }
         let mut digits = itoa::Buffer::new();
-        text.extend_from_slice(digits.format(whole).as_bytes());
+        text.extend_from_slice_copy(digits.format(whole).as_bytes());
         if decimals != 0 {
             // The added power of ten keeps the decimals' leading zeros.
             let padded = digits.format(decimals + DECIMAL_SCALE as u64);
             text.push(b'.');
-            text.extend_from_slice(&padded.trim_end_matches('0').as_bytes()[1..]);
+            text.extend_from_slice_copy(&padded.trim_end_matches('0').as_bytes()[1..]);
         }
         text
     }

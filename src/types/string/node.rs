@@ -47,7 +47,7 @@ impl Span {
     #[inline]
     pub fn covering(len: usize) -> Span {
         let last_page = len.saturating_sub(1) / PAGE_BYTES;
-        let level = (usize::BITS - last_page.leading_zeros()).div_ceil(FANOUT.ilog2());
+        let level = last_page.bit_width().div_ceil(FANOUT.ilog2());
         Span { start: 0, level }
     }
 
@@ -401,7 +401,7 @@ fn write_listed(
     let range = at as u64 * 8..(at + piece.len()) as u64 * 8;
     let replaced = within(flips, range.clone());
     let room = span.list_max() - (flips.len() - replaced.len());
-    let mut new = smallvec::SmallVec::<[u32; 64]>::new();
+    let mut new = smallvec::SmallVec::<u32, 64>::new();
     match piece {
         Piece::Bytes(bytes) if bits::at_most(bytes, !background, room) => {
             list_flips(bytes, range.start, background, &mut new);

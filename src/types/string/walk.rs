@@ -16,7 +16,7 @@ use super::{Chunked, StrRef, bits, kernels};
 use crate::base::cpu::Simd;
 
 /// One item for each source; on the stack for a week's worth.
-pub type Few<T> = SmallVec<[T; 8]>;
+pub type Few<T> = SmallVec<T, 8>;
 
 /// What one source holds in the span being walked.
 #[derive(Clone, Copy)]
@@ -148,7 +148,7 @@ impl<'a> Walk<'a> {
             let mut children = spare.into_children();
             let (used, unused) = Arc::make_mut(&mut children).split_at_mut(self.children_in(span));
             unused.fill_with(Node::default);
-            let mut below = Few::from_slice(operands);
+            let mut below = Few::from(operands);
             for (index, child) in used.iter_mut().enumerate() {
                 descend(operands, span, index, &mut below);
                 *child = self.build(span.child(index), &below, std::mem::take(child));
@@ -171,7 +171,7 @@ impl<'a> Walk<'a> {
         if span.level == 0 {
             return self.combine_page(span, operands, &mut page[..self.page_len(span)]);
         }
-        let (children, mut below) = (0..self.children_in(span), Few::from_slice(operands));
+        let (children, mut below) = (0..self.children_in(span), Few::from(operands));
         let count_child = |index| {
             descend(operands, span, index, &mut below);
             self.count(span.child(index), &below, page)

@@ -229,8 +229,7 @@ impl Lanes {
     /// Notes that the block's last `span` entries, those from `fence` on, are now in `block`.
     pub fn split(&mut self, path: &Path, fence: Fence, span: usize, block: u32) {
         let (mut fence, mut span, mut target) = (fence, span, block);
-        for level in 0.. {
-            let mut step = path.steps[level];
+        for (level, mut step) in path.steps.iter().copied().enumerate() {
             if level == self.height {
                 self.add_level(self.lanes[self.top].spans.iter().sum::<usize>() + span);
                 step = Step { lane: self.top, link: 0 };

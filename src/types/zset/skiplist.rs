@@ -397,7 +397,7 @@ fn unused_tag(tags: &[u8], hash: u64) -> u8 {
 fn prefetched_hashes<'a>(
     index: &Index,
     members: impl Iterator<Item = &'a [u8]>,
-) -> SmallVec<[u64; MAX_ENTRIES]> {
+) -> SmallVec<u64, MAX_ENTRIES> {
     members.map(index::hash).inspect(|&hash| index.prefetch(hash)).collect()
 }
 

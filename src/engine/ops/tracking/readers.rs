@@ -7,7 +7,7 @@ use crate::keyspace::Key;
 use crate::types::index::{self, Index};
 
 /// Client numbers, in order. Those of clients that have left are dropped only now and then.
-pub type Numbers = SmallVec<[u64; 2]>;
+pub type Numbers = SmallVec<u64, 2>;
 
 #[derive(Default)]
 pub struct Readers {

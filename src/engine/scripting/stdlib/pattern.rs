@@ -48,10 +48,10 @@ pub struct Matcher<'a> {
     /// The rest of the pattern, and the place in the subject that it is to match at.
     rest: &'a [u8],
     at: usize,
-    captures: SmallVec<[Capture; 4]>,
+    captures: SmallVec<Capture, 4>,
     /// A bit for each capture that has yet to be closed.
     open: u32,
-    choices: SmallVec<[Choice<'a>; 4]>,
+    choices: SmallVec<Choice<'a>, 4>,
     steps: usize,
 }
 

@@ -198,7 +198,8 @@ impl Records {
             return;
         }
         let Some(old) = self.get(key) else { return };
-        let mut copy = SmallVec::<[u8; 128]>::from_elem(0, old.value.packed_bytes());
+        let mut copy = SmallVec::<u8, 128>::new();
+        copy.resize(old.value.packed_bytes(), 0);
         old.value.write(&mut copy);
         let value = Item::read(&copy).0;
         match self {

@@ -34,7 +34,7 @@ impl Table {
     pub fn build<'a>(mut records: impl Iterator<Item = Record<'a>>, capacity: usize) -> Table {
         let index = Index::with_capacity(capacity);
         let mut table = Table { index, pages: Pages::default(), deadlines: None };
-        let mut batch = SmallVec::<[_; BATCH]>::new();
+        let mut batch = SmallVec::<_, BATCH>::new();
         loop {
             batch.extend(records.by_ref().take(BATCH).map(|record| (hash_of(record.key), record)));
             if batch.is_empty() {
