@@ -86,17 +86,13 @@ impl Engine {
     }
 
     /// Says whether the server is stopping, or will be after a load, a script or a countdown.
-    fn stop(&mut self, mut stop: Stop) -> bool {
+    fn stop(&mut self, stop: Stop) -> bool {
         // Only a request that says NOSAVE itself cuts a script short.
         let must_wait =
             self.durability.loading.is_some() || self.interrupted && stop.save != Some(false);
-        if let Some(earlier) = self.durability.stop_wanted {
-            stop = stop.joining(earlier);
-        }
-        if let Some(countdown) = &mut self.durability.countdown {
-            stop = stop.joining(countdown.stop);
-            countdown.stop = stop;
-        }
+        let waiting = self.durability.countdown.as_ref().map(|countdown| countdown.stop);
+        let stop =
+            [self.durability.stop_wanted, waiting].into_iter().flatten().fold(stop, Stop::joining);
         if must_wait {
             self.durability.stop_wanted = Some(stop);
             return true;
@@ -109,7 +105,9 @@ impl Engine {
     /// Says whether there is one now.
     fn start_countdown(&mut self, stop: Stop) -> bool {
         let seconds = self.config.shutdown_timeout;
-        if self.durability.countdown.is_none() && seconds > 0 {
+        if let Some(countdown) = &mut self.durability.countdown {
+            countdown.stop = stop;
+        } else if seconds > 0 {
             let offset = self.confirmable_offset();
             let deadline_ms = self.clock.now_ms() + seconds * 1000;
             if self.replicas_behind(offset) > 0 {

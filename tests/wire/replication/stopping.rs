@@ -105,3 +105,15 @@ fn a_later_stop_keeps_the_options_that_it_does_not_change() {
         assert_eq!(primary.dir().join("dump.rdb").exists(), is_saved, "{first}, then {second}");
     }
 }
+
+#[test]
+fn a_stop_that_is_refused_leaves_the_waiting_one_as_it_was() {
+    let (mut primary, _replica, relay) = pair();
+    let (mut client, mut stopper) = (primary.client(), primary.client());
+    client.ok("DEBUG FAIL-DISK RENAME");
+    stopper.send("SHUTDOWN NOSAVE");
+    client.wait_for_blocked(1);
+    client.check("SHUTDOWN SAVE NOW", NOT_STOPPED);
+    relay.open(primary.port());
+    assert!(primary.wait_for_exit().success());
+}
