@@ -36,6 +36,9 @@ impl Engine {
     /// its limits before it has had a chance to read, so a turn stays well below those.
     #[inline]
     pub fn turn_bytes(&self, id: ClientId) -> usize {
+        if self.clients[id].state.contains(State::PRIMARY) {
+            return *TURN_BYTES.end();
+        }
         let output = &self.config.client_output_buffer_limit;
         let limits = [
             output.normal.hard_bytes,
