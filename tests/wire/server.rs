@@ -68,6 +68,8 @@ fn every_command_is_described() {
         let docs = c.run(cmd!["COMMAND", "DOCS", &name]);
         assert!(docs[1].field("summary").text().ends_with('.'), "{name}");
         let info = c.run(cmd!["COMMAND", "INFO", &name]);
+        let has_keys = info[0][3].int() > 0 && !info[0][8].to_string().contains("not_key");
+        assert!(!has_keys || docs.to_string().contains("'type', 'key'"), "{docs}");
         let own_words = 1 + i64::from(name.contains('|'));
         let has_arguments = docs[1].to_string().contains("'arguments'");
         assert!(

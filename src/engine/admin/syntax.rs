@@ -77,7 +77,9 @@ fn repeat(sequence: &mut Vec<Argument>, inner: Vec<Vec<Argument>>) {
 
 fn value(name: &str) -> Argument {
     let kind = match name {
-        "key" | "newkey" | "source" | "destination" | "destkey" | "sourcekey" => "key",
+        "key" | "key1" | "key2" | "newkey" | "source" | "destination" | "destkey" | "sourcekey" => {
+            "key"
+        }
         "pattern" => "pattern",
         "unix-time-seconds" | "unix-time-milliseconds" => "unix-time",
         "count" | "numkeys" | "numfields" | "seconds" | "milliseconds" | "offset" | "index"
