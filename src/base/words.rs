@@ -58,6 +58,16 @@ pub fn quote(word: &[u8]) -> String {
     text + "\""
 }
 
+/// As [`quote`], unless [`split`] reads `word` back as it is.
+pub fn quote_if_needed(word: &[u8]) -> String {
+    let is_plain = |byte: &u8| byte.is_ascii_graphic() && !b"\"'".contains(byte);
+    if !word.is_empty() && word.iter().all(is_plain) {
+        String::from_utf8_lossy(word).into()
+    } else {
+        quote(word)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

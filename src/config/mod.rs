@@ -11,7 +11,7 @@ mod table;
 mod values;
 
 pub use directive::Directive;
-pub use file::{read_lines, replace_file};
+pub use file::{numbered, read_lines, replace_file};
 pub use load::{COMMENT_HINT, LoadError, load};
 pub use rewrite::rewrite;
 pub use table::{Config, SETTINGS};

@@ -71,17 +71,8 @@ fn spell(directive: Directive, config: &Config, is_included: bool, ending: &[u8]
         lines.insert(0, emptying);
     }
     let line = |words: &Vec<Vec<u8>>| {
-        let words: Vec<String> = words.iter().map(|word| quote_if_needed(word)).collect();
+        let words: Vec<String> = words.iter().map(|word| words::quote_if_needed(word)).collect();
         [directive.name().as_bytes(), b" ", words.join(" ").as_bytes(), ending].concat()
     };
     lines.iter().flat_map(line).collect()
-}
-
-fn quote_if_needed(word: &[u8]) -> String {
-    let is_plain = |byte: &u8| byte.is_ascii_graphic() && !b"\"'".contains(byte);
-    if !word.is_empty() && word.iter().all(is_plain) {
-        String::from_utf8_lossy(word).into()
-    } else {
-        words::quote(word)
-    }
 }

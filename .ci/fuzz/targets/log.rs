@@ -8,7 +8,7 @@ use tessera_fuzz::{Words, data_commands, script, seeds};
 use tessera_server::persistence::log::{Damage, Manifest, read_commands};
 
 const MANIFEST: &[u8] = b"file appendonly.aof.1.base.rdb seq 1 type b\n# note\n\
-    file \"a b\\x00\" seq 1 type h\nfile appendonly.aof.2.incr.aof seq 2 type i startoffset 0\n";
+    file \"a b\\xff\" seq 1 type h\nfile appendonly.aof.2.incr.aof seq 2 type i startoffset 0\n";
 
 fn start() {
     data_commands();

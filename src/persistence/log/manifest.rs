@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStringExt;
 
 use crate::base::number::parse_i64;
 use crate::base::words;
+use crate::config;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Part {
@@ -21,10 +22,8 @@ pub struct Manifest {
 impl Manifest {
     pub fn parse(text: &[u8]) -> Result<Manifest, String> {
         let mut manifest = Manifest::default();
-        for (number, line) in (1..).zip(text.split(|&byte| byte == b'\n')) {
-            if !line.starts_with(b"#") && !line.trim_ascii().is_empty() {
-                manifest.add_line(line).map_err(|why| format!("line {number} {why}"))?;
-            }
+        for (number, line) in config::numbered(text) {
+            manifest.add_line(line).map_err(|why| format!("line {number} {why}"))?;
         }
         if manifest.parts().next().is_none() {
             Err("it names no file".into())
@@ -42,8 +41,8 @@ impl Manifest {
             pair.map(|pair| &pair[1][..]).ok_or(MALFORMED)
         };
         let name = field(b"file")?;
-        if name.contains(&b'/') {
-            return Err("names a file outside the directory");
+        if matches!(name, b"" | b"." | b"..") || name.contains(&b'/') || name.contains(&0) {
+            return Err("does not name a file in the directory");
         }
         let sequence = parse_i64(field(b"seq")?).and_then(|number| number.try_into().ok());
         let part =
@@ -65,10 +64,8 @@ impl Manifest {
 
     pub fn render(&self) -> String {
         let line = |part: &Part, kind| {
-            let (name, sequence) = (part.name.as_encoded_bytes(), part.sequence);
-            let is_plain = name.iter().all(|b| b.is_ascii_graphic() && !b"\"'\\".contains(b));
-            let name = if is_plain { part.name.display().to_string() } else { words::quote(name) };
-            format!("file {name} seq {sequence} type {kind}\n")
+            let name = words::quote_if_needed(part.name.as_encoded_bytes());
+            format!("file {name} seq {} type {kind}\n", part.sequence)
         };
         let base = self.base.iter().map(|part| line(part, 'b'));
         base.chain(self.increments.iter().map(|part| line(part, 'i'))).collect()
@@ -90,7 +87,7 @@ mod tests {
 
     #[test]
     fn skips_what_it_does_not_need_and_reads_what_it_writes() {
-        let text = "# note\nfile old seq 1 type h\nfile \"a b\" seq 2 type b\n\
+        let text = "\u{feff}# note\r\nfile old seq 1 type h\nfile \"a b\" seq 2 type b\n\
                     type i seq 3 file c startoffset 536\n";
         let manifest = Manifest::parse(text.as_bytes()).unwrap();
         assert_eq!(manifest.render(), "file \"a b\" seq 2 type b\nfile c seq 3 type i\n");
@@ -105,6 +102,9 @@ mod tests {
             "file a seq -1 type i",
             "file a seq 1 type x",
             "file ../a seq 1 type b",
+            "file .. seq 1 type b",
+            "file '' seq 1 type i",
+            "file \"a\\x00\" seq 1 type i",
             "file a seq 1 type b\nfile b seq 2 type b",
             "file a seq 2 type i\nfile b seq 1 type i",
             "file a seq 1 type i\nfile a seq 2 type i",
