@@ -37,6 +37,8 @@ pub struct Network {
     wakeups: Wakeups,
     /// What this turn has yet to serve.
     turns: RefCell<VecDeque<Source>>,
+    /// Clients that gave way with more to do. They go after those that have been waiting meanwhile.
+    unfinished: RefCell<Vec<ClientId>>,
     /// Listeners that failed, as they do when descriptors run out, and wait for the timer.
     resting: RefCell<Vec<Source>>,
     /// A nested turn has run, and may have taken a wakeup meant for the client being served.
@@ -65,6 +67,7 @@ impl Network {
             stop_signals: RefCell::new(stop_signals),
             timer: RefCell::new(Box::pin(tokio::time::sleep(Duration::ZERO))),
             wakeups: Wakeups::default(),
+            unfinished: RefCell::default(),
             resting: RefCell::default(),
             was_interrupted: Cell::new(false),
             read_buffer: Cell::default(),
@@ -87,8 +90,17 @@ impl Network {
     /// Waits up to `pause` for something to do, and does it.
     pub fn turn(&self, engine: &mut Engine, pause: Duration) {
         self.attend(engine);
-        let is_idle = self.wakeups.is_empty() && self.turns.borrow().is_empty();
+        let is_idle = self.wakeups.is_empty()
+            && self.turns.borrow().is_empty()
+            && self.unfinished.borrow().is_empty();
         engine.between_turns(|| self.wait(if is_idle { pause } else { Duration::ZERO }));
+        if !self.unfinished.borrow().is_empty() {
+            self.wakeups.add(Source::Replies);
+            self.unfinished
+                .borrow_mut()
+                .drain(..)
+                .for_each(|id| self.wakeups.add(Source::Client(id)));
+        }
         self.wakeups.take(&mut self.turns.borrow_mut());
         while !engine.stopping {
             let Some(source) = self.turns.borrow_mut().pop_front() else { break };
@@ -96,7 +108,8 @@ impl Network {
                 Source::Client(id) => self.serve(engine, id),
                 Source::Listener(index) => self.accept(engine, index),
                 Source::Signals => self.check_signals(engine),
-                Source::Link => {}
+                Source::Replies if !engine.would_commit_slowly() => self.attend(engine),
+                Source::Replies | Source::Link => {}
             }
         }
         self.attend(engine);
@@ -136,7 +149,7 @@ impl Network {
         buffer.clear();
         buffer.reserve_exact(READ_BYTES);
         if connection.receive(engine, id, &mut buffer) | self.was_interrupted.take() {
-            self.wakeups.add(Source::Client(id));
+            self.unfinished.borrow_mut().push(id);
         }
         self.read_buffer.set(buffer);
         self.connections.borrow_mut()[id] = Some(connection);

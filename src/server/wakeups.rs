@@ -13,6 +13,8 @@ pub enum Source {
     Signals,
     /// The call to a primary, which is polled between turns.
     Link,
+    /// The replies so far, which need not wait for the clients that follow.
+    Replies,
 }
 
 #[derive(Default)]
