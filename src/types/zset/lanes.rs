@@ -14,6 +14,7 @@ use triomphe::ThinArc;
 use super::Entry;
 use super::block::count_leading;
 use super::pages::Pages;
+use crate::base::cpu::prefetch;
 
 const MAX_LINKS: usize = if cfg!(test) { 8 } else { 64 };
 const _: () = assert!(MAX_LINKS == 8 || MAX_LINKS == 64, "a route is one or two choices of eight");
@@ -23,6 +24,9 @@ const JOIN_LINKS: usize = MAX_LINKS * 3 / 4;
 
 /// A new level takes dozens of times the insertions of the last, so this is never reached.
 const MAX_HEIGHT: usize = 12;
+
+/// With more levels, which takes millions of entries, the lowest is seldom in the cache.
+const MAX_CACHED_HEIGHT: usize = 3;
 
 /// The part of a member that a fence needs to fall between equal scores.
 type Tiebreak = Option<ThinArc<(), u8>>;
@@ -61,6 +65,13 @@ impl Lane {
 
     fn len(&self) -> usize {
         self.targets.len()
+    }
+
+    /// Starts together the loads that a route would make one after another.
+    #[inline]
+    fn prefetch(&self) {
+        self.scores[..self.len()].iter().step_by(8).for_each(|score| prefetch(score));
+        self.targets.iter().step_by(16).for_each(|target| prefetch(target));
     }
 
     /// The last link whose fence is not after `entry`.
@@ -176,11 +187,11 @@ impl Lanes {
     }
 
     #[inline(always)]
-    fn descend(&self, mut choose: impl FnMut(&Lane) -> usize) -> Path {
+    fn descend(&self, mut choose: impl FnMut(&Lane, usize) -> usize) -> Path {
         let mut path = Path { block: self.top, ..Path::default() };
-        for step in path.steps[..self.height].iter_mut().rev() {
+        for (level, step) in path.steps[..self.height].iter_mut().enumerate().rev() {
             let lane = &self.lanes[path.block];
-            let link = choose(lane);
+            let link = choose(lane, level);
             *step = Step { lane: path.block, link: link as u32 };
             path.block = lane.targets[link];
         }
@@ -190,16 +201,22 @@ impl Lanes {
     /// The way to the block where `entry` is or belongs.
     #[inline]
     pub fn path_to_entry(&self, entry: Entry) -> Path {
+        let is_large = self.height > MAX_CACHED_HEIGHT;
         self.descend(
             #[inline(always)]
-            |lane| lane.route(entry),
+            |lane, level| {
+                if is_large && level == 0 {
+                    lane.prefetch();
+                }
+                lane.route(entry)
+            },
         )
     }
 
     /// The way to the block that has `rank`, or else the last block, and the position in it.
     #[inline]
     pub fn path_to_rank(&self, mut rank: usize) -> (Path, usize) {
-        let path = self.descend(|lane| {
+        let path = self.descend(|lane, _| {
             let mut link = 0;
             while link + 1 < lane.spans.len() && rank >= lane.spans[link] {
                 rank -= lane.spans[link];
