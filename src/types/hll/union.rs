@@ -14,7 +14,7 @@ pub const MERGED_TOGETHER: usize = 10;
 /// The maximum of two parts, each of which is laid out only if it is needed.
 #[derive(Default)]
 pub struct Union {
-    packed: Option<Box<Packed>>,
+    packed: Option<Packed>,
     unpacked: Option<Box<Registers>>,
     has_dense: bool,
 }
@@ -35,7 +35,7 @@ impl Union {
         }
         self.has_dense = true;
         if self.packed.is_some() || kernels::prefers_packed(simd, dense.len()) {
-            kernels::raise_packed(simd, self.packed.get_or_insert_with(zeroed_box), &dense);
+            kernels::raise_packed(simd, self.packed.get_or_insert_default(), &dense);
         } else {
             kernels::merge_dense(simd, self.unpacked.get_or_insert_with(zeroed_box), &dense);
         }

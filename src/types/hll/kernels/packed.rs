@@ -48,15 +48,28 @@ fn words_at(sketch: &[u8; DENSE_LEN], at: usize) -> Words {
     pod_read_unaligned(&sketch[at..at + WINDOW_BYTES])
 }
 
-/// The highest registers so far, in their places: those found in each window, and in its early words.
-#[derive(Zeroable)]
+/// The highest registers so far, in their places: those found in a window, and in its early words.
+#[derive(Clone, Copy, Zeroable)]
 #[repr(align(64))]
-pub struct Packed([[Words; 2]; WINDOWS]);
+struct Highest([Words; 2]);
+
+/// Empty until it is first raised, which spares it a pass of zeros.
+pub struct Packed(Vec<Highest>);
+
+impl Default for Packed {
+    fn default() -> Packed {
+        Packed(Vec::with_capacity(WINDOWS))
+    }
+}
 
 impl Packed {
     #[inline(always)]
     pub(super) fn raise(&mut self, sketches: &[&[u8; DENSE_LEN]]) {
-        for (window, highest) in self.0.iter_mut().enumerate() {
+        for window in 0..WINDOWS {
+            if window == self.0.len() {
+                self.0.push(Highest::zeroed());
+            }
+            let Highest(highest) = &mut self.0[window];
             let at = start(window);
             let masks = &MASKS[(at - HEADER_LEN) / 2 % 3];
             let [mut words, mut early_words] = *highest;
@@ -87,10 +100,10 @@ impl Packed {
     /// Fills the body of a dense sketch.
     #[inline(always)]
     pub(super) fn write(&self, sketch: &mut [u8; DENSE_LEN]) {
-        for (window, [words, _]) in self.0.iter().enumerate() {
+        for (window, Highest([words, _])) in self.0.iter().enumerate() {
             sketch[start(window)..][..WINDOW_BYTES].copy_from_slice(bytemuck::bytes_of(words));
         }
-        for (window, [_, early_words]) in self.0.iter().enumerate() {
+        for (window, Highest([_, early_words])) in self.0.iter().enumerate() {
             let at = start(window) - 1;
             let mut words = words_at(sketch, at);
             for lane in 0..words.len() {
