@@ -16,6 +16,10 @@ use crate::session::{Part, Session};
 use crate::support::{Authority, Program, Server};
 use crate::workload::{Dataset, Kind, Row, Traffic};
 
+/// A virtual machine hands an ended server's memory back to its host seconds later, which stops its
+/// cores for tens of milliseconds. That must not count as the next server's pause.
+const REST_BEFORE_PAUSE_ROW: Duration = Duration::from_secs(6);
+
 /// The rows of a default run.
 pub struct Workloads(pub Vec<Dataset>);
 
@@ -176,8 +180,10 @@ impl<'a> Bench<'a> {
     /// The target does not depend on the peers, which take minutes to fill.
     fn pause(&self, row: &Row, action: &Loader, programs: &[Program]) -> Result<Vec<Figure>> {
         let programs = if self.method.has_peer_pauses { programs } else { &programs[..1] };
-        let waits =
-            self.samples(programs, |trial| Load::worst_wait(&trial.start_filled("")?, action))?;
+        let waits = self.samples(programs, |trial| {
+            std::thread::sleep(REST_BEFORE_PAUSE_ROW);
+            Load::worst_wait(&trial.start_filled("")?, action)
+        })?;
         let figure =
             Figure::new(row, Table::Pauses, Unit::Seconds, medians(&waits, Duration::as_secs_f64));
         Ok(vec![Figure { target: Target::Under(row.target / 1000.0), ..figure }])

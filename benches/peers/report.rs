@@ -55,8 +55,8 @@ fn values(columns: &[String], figure: &Figure) -> impl Iterator<Item = String> {
 /// How the figures beside the peers were taken.
 pub fn provenance(command: &str, method: &Method) -> String {
     format!(
-        "Measured by `{command}` on {}, over loopback. Each figure is the median of {} \
-         interleaved runs, and each ratio is to the better peer.",
+        "Measured by `{command}` on {}, over loopback. Each figure is the median of at least \
+         {} interleaved runs, and each ratio is to the better peer.",
         method.machine.describe(),
         method.runs,
     )
