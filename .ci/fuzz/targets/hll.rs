@@ -37,7 +37,7 @@ fn replies(sketch: &[u8], simd: &str) -> Vec<Reply> {
     Session::with(|session| {
         session.run_line(&format!("PFDEBUG SIMD {simd}"));
         session.run(&[b"SET", &b"h"[..], sketch]);
-        if simd == "ON" && sketch.len() % 8 == 0 {
+        if simd == "ON" && sketch.len().is_multiple_of(8) {
             session.run_line("PFADD few a b c");
             session.run_line("PFINTERCOUNT h few");
         }
