@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 
+use super::persistence::dense_bitmap;
 use super::{MILLION, any, name, noise};
 use crate::load::Load;
 use crate::support::{Command, cmd};
@@ -75,6 +76,24 @@ pub fn datasets() -> Vec<Dataset> {
                 combine([cmd!["SETBIT", any(r, "day:", 7), r.usize(..8 * MILLION), 0]], "OR", 7)
             }),
         ]),
+        Dataset::new(|load| load.each(2, |_, i| cmd!["SETBIT", name("day:", i), DENSE_BITS - 1 - i, 1]), [
+            Row::slow("bitmap/one-bit-or", "BITOP OR of 2 bitmaps with one bit of 100M set, then BITCOUNT", |r| {
+                combine(flip_and_restore(r, 0), "OR", 2)
+            }),
+        ]),
+        Dataset::new(|load| load.each(2, |_, i| cmd!["SET", name("day:", i), vec![0xff; DENSE_BITS / 8]]), [
+            Row::slow("bitmap/all-bits-and", "BITOP AND of 2 bitmaps with all 100M bits set, then BITCOUNT", |r| {
+                combine(flip_and_restore(r, 1), "AND", 2)
+            }),
+        ]),
+        Dataset::new(dense_bitmap, [
+            Row::slow("bitmap/longest-count", "SETBIT, then BITCOUNT of a dense 512 MB bitmap", |r| {
+                [cmd!["SETBIT", "dense", r.u32(..), r.u8(..2)], cmd!["BITCOUNT", "dense"]]
+            }),
+            Row::slow("bitmap/longest-not", "SETBIT, then BITOP NOT of that bitmap", |r| {
+                [cmd!["SETBIT", "dense", r.u32(..), r.u8(..2)], cmd!["BITOP", "NOT", "out", "dense"]]
+            }),
+        ]),
     ]
 }
 
@@ -120,6 +139,12 @@ fn dense_days(load: &mut Load) {
 fn change_dense(r: &mut Rng, days: usize) -> [Command; 2] {
     let (key, offset, last) = (any(r, "day:", days), r.usize(..DENSE_BITS), r.u8(..2));
     [1 - last, last].map(|bit| cmd!["SETBIT", &key, offset, bit])
+}
+
+/// Changes a bitmap but keeps its density.
+fn flip_and_restore(r: &mut Rng, usual_bit: u8) -> [Command; 2] {
+    let (key, offset) = (any(r, "day:", 2), r.usize(..DENSE_BITS - 2));
+    [1 - usual_bit, usual_bit].map(|bit| cmd!["SETBIT", &key, offset, bit])
 }
 
 fn set_thin(r: &mut Rng, day: usize) -> Command {

@@ -31,6 +31,9 @@ pub fn datasets() -> Vec<Dataset> {
                 .alone(),
             Row::memory("geo/memory", "A point with a 7-byte name, of 1M", MILLION).target(1.6).headline("Memory: geo points"),
         ]),
+        Dataset::new(|load| load.items("GEOADD city", 10 * MILLION, |r, i| cmd![place(r), name("p", i)]), [
+            Row::time("geo/huge-radius", "GEOADD, then GEOSEARCH by radius in 10M points, about 100 results", |r| search(r, "BYRADIUS 60 m")),
+        ]),
         Dataset::new(fill_world, [
             Row::rate("geo/small", "GEOSEARCH with ASC WITHDIST in a set of 10", |r| {
                 cmd!["GEOSEARCH", any(r, "shops", SMALL_SETS), "FROMLONLAT", place(r), "BYRADIUS", 15, "km", "ASC", "WITHDIST"]

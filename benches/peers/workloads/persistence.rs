@@ -55,7 +55,7 @@ fn strings(load: &mut Load, keys: usize) {
     load.each(keys, |r, i| cmd!["SET", name("key:", i), text(r, 24)]);
 }
 
-fn dense_bitmap(load: &mut Load) {
+pub(super) fn dense_bitmap(load: &mut Load) {
     (0..512).for_each(|at| {
         load.each(1, |r, _| cmd!["SETRANGE", "dense", at * MEGABYTE, noise(r, MEGABYTE)])
     });
